@@ -1,0 +1,57 @@
+"""The dialects, most specific first. Other packages add theirs through the `spangate.dialects` entry point."""
+
+from functools import cache
+from importlib.metadata import entry_points
+
+from .agent_framework import AgentFramework
+from .anthropic_sdk import AnthropicSdk
+from .autogen import AutoGen
+from .base import Dialect
+from .claude_code import ClaudeCode
+from .google_adk import GoogleAdk
+from .langfuse import Langfuse
+from .langsmith import LangSmith
+from .mcp import Mcp
+from .mlflow import Mlflow
+from .openinference import OpenInference
+from .openlit import OpenLit
+from .openllmetry import OpenLlmetry
+from .otel_genai import OtelGenAi
+from .otel_legacy import OtelLegacy
+from .plain import Plain
+from .pydantic_ai import PydanticAi
+from .runner import Runner
+from .semantic_kernel import SemanticKernel
+from .strands import Strands
+from .vercel import Vercel
+
+__all__ = ["Dialect", "dialects"]
+
+_BUILT_IN: tuple[type[Dialect], ...] = (
+    Runner,
+    ClaudeCode,
+    LangSmith,
+    Mlflow,
+    Langfuse,
+    Vercel,
+    GoogleAdk,
+    Strands,
+    PydanticAi,
+    AgentFramework,
+    SemanticKernel,
+    AutoGen,
+    AnthropicSdk,
+    OpenLit,
+    Mcp,
+    OpenInference,
+    OpenLlmetry,
+    OtelGenAi,
+    OtelLegacy,
+    Plain,
+)
+
+
+@cache
+def dialects() -> tuple[Dialect, ...]:
+    added = sorted(entry_points(group="spangate.dialects"), key=lambda point: point.name)
+    return tuple(dialect() for dialect in (*(point.load() for point in added), *_BUILT_IN))

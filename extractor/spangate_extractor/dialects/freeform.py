@@ -1,0 +1,52 @@
+"""For tracers that record a function's whole input and output, whose meaning depends on the span's kind."""
+
+from typing import Any
+
+from ..content import decode, first, label, mapping, unquote
+from ..messages import read_messages, text_message, tool_names
+from ..payloads import call_arguments, number, read_documents, read_query, run_input, run_output
+from ..sighting import Sighting
+from ..telemetry import Span
+
+
+def read_input_output(span: Span, seen: Sighting, given: Any, returned: Any) -> None:
+    if seen.kind == "model":
+        _read_model(seen, given, returned)
+    elif seen.kind in ("retrieval", "rerank"):
+        seen.query, seen.documents = read_query(given), read_documents(returned)
+    elif seen.kind in ("agent", "workflow"):
+        seen.inputs, seen.outputs = run_input(given), run_output(returned)
+    elif seen.kind == "tool":
+        seen.name = seen.name or span.name or None
+        seen.arguments, seen.result = call_arguments(given), returned
+    else:
+        # Kept undecoded: they matter only if the span turns out to be an unmarked tool.
+        seen.arguments, seen.result = given, returned
+
+
+def response_id(returned: Any) -> str | None:
+    """The provider's id in a raw response or a LangChain result."""
+    response = mapping(returned)
+    return label(response.get("id")) or label(mapping(response.get("llm_output")).get("id"))
+
+
+def read_settings(settings: dict[str, Any], seen: Sighting) -> None:
+    """The keyword arguments of a model API call."""
+    seen.requested_model = seen.requested_model or label(first(settings, "model", "model_name"))
+    seen.tools_offered = seen.tools_offered or tool_names(settings.get("tools")) or None
+    if seen.temperature is None:
+        seen.temperature = number(settings.get("temperature"))
+
+
+def _read_model(seen: Sighting, given: Any, returned: Any) -> None:
+    request, response = call_arguments(given), decode(returned)
+    if isinstance(request, dict):
+        read_settings(request, seen)
+        prompt = first(request, "input", "prompt")
+    else:
+        prompt = decode(request)
+    seen.inputs = read_messages(request, "user") or text_message(prompt, "user")
+    seen.outputs = read_messages(response, "assistant")
+    if seen.outputs is None and isinstance(response, str):
+        seen.outputs = text_message(unquote(returned), "assistant")
+    seen.response_id = seen.response_id or response_id(response)

@@ -1,0 +1,73 @@
+"""Google's Agent Development Kit, both schemas. Schema 2 is mostly the OpenTelemetry GenAI names."""
+
+from typing import Any
+
+from ..content import decode, first, label, mapping, sequence
+from ..messages import read_messages, tool_names
+from ..payloads import number
+from ..sighting import Sighting
+from ..telemetry import Span
+from .base import Dialect
+from .otel_genai import SPAN_CONTENT_FIX
+
+_SCOPE = "gcp.vertex.agent"
+
+
+class GoogleAdk(Dialect):
+    name = "google-adk"
+    content_fix = (
+        f"{SPAN_CONTENT_FIX} (`true` leaves tool spans bare); with schema 1, unset ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS"
+    )
+    always_emits_tool_spans = True
+    session_keys = ("gcp.vertex.agent.session_id",)
+    session_priority = 2
+
+    def read(self, span: Span) -> Sighting | None:
+        attributes = span.attributes
+        if span.scope != _SCOPE and "gcp.vertex.agent.event_id" not in attributes and _REQUEST not in attributes:
+            return None
+        if attributes.get("gen_ai.tool.name") == "(merged tools)" or span.name == "execute_tool (merged)":
+            return Sighting("inner")
+        if attributes.get("gen_ai.operation.name") == "execute_tool" or "gen_ai.tool.name" in attributes:
+            return _tool(span)
+        if span.name == "invocation":
+            return Sighting("workflow")
+        return _model(span) if span.name == "call_llm" or _REQUEST in attributes else Sighting()
+
+
+_REQUEST = "gcp.vertex.agent.llm_request"
+
+
+def _tool(span: Span) -> Sighting:
+    get = span.attributes.get
+    seen = Sighting("tool", arguments=get("gcp.vertex.agent.tool_call_args"))
+    response = get("gcp.vertex.agent.tool_response")
+    # Schema 1 hides content as `{}`. Only a visible result shows that empty arguments are real.
+    if response in ("{}", None) and seen.arguments == "{}":
+        seen.arguments = None
+    seen.result = _unwrapped(get("gen_ai.tool.call.result") or (None if response == "{}" else response))
+    if get("gen_ai.tool.name") == "transfer_to_agent":
+        arguments = mapping(seen.arguments or get("gen_ai.tool.call.arguments"))
+        seen.handoff, seen.handoff_to = True, label(arguments.get("agent_name"))
+    return seen
+
+
+def _unwrapped(result: Any) -> Any:
+    """ADK wraps whatever is not an object as `{result: ...}`."""
+    decoded = decode(result)
+    if isinstance(decoded, dict) and decoded.keys() == {"result"}:
+        return None if decoded["result"] == "<not specified>" else decoded["result"]
+    return result
+
+
+def _model(span: Span) -> Sighting:
+    request = mapping(span.attributes.get(_REQUEST))
+    config = mapping(request.get("config"))
+    declared = [first(mapping(tool), "function_declarations") for tool in sequence(config.get("tools")) or ()]
+    return Sighting(
+        "model",
+        inputs=read_messages(request.get("contents"), "user"),
+        outputs=read_messages(span.attributes.get("gcp.vertex.agent.llm_response"), "assistant"),
+        temperature=number(config.get("temperature")),
+        tools_offered=[name for group in declared for name in tool_names(group)] or None,
+    )

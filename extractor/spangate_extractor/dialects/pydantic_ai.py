@@ -1,0 +1,49 @@
+"""Pydantic AI and Logfire: the OpenTelemetry GenAI names, with a few of their own."""
+
+from ..content import as_text, first, label, sequence, shown
+from ..messages import read_messages, text_message
+from ..sighting import Sighting
+from ..telemetry import Span
+from .base import Dialect
+
+
+class PydanticAi(Dialect):
+    name = "pydantic-ai"
+    content_fix = "set include_content=True in Pydantic AI's InstrumentationSettings"
+    always_emits_tool_spans = True
+    session_keys = ("pydantic_ai.root_conversation_id",)
+    session_priority = 1
+
+    def read(self, span: Span) -> Sighting | None:
+        attributes, get = span.attributes, span.attributes.get
+        if "logfire.span_type" in attributes and get("logfire.span_type") == "pending_span":
+            return Sighting("inner")  # a start marker that repeats its span's attributes
+        if span.scope != "pydantic-ai":
+            return None
+        seen = Sighting()
+        if span.name == "running tool" or "gen_ai.tool.name" in attributes:
+            seen.kind, seen.arguments, seen.result = "tool", get("tool_arguments"), get("tool_response")
+            seen.undecided = "pydantic_ai.tool.deferral.name" in attributes or None
+        elif span.name == "agent run" or "agent_name" in attributes or get("gen_ai.operation.name") == "invoke_agent":
+            _read_run(span, seen)
+        else:
+            seen.reasoning_tokens = seen.count(attributes, "gen_ai.usage.details.reasoning_tokens")
+            seen.cached_tokens = seen.count(
+                attributes, "gen_ai.usage.details.cache_read_tokens", "gen_ai.usage.details.cached_tokens"
+            )
+        return seen
+
+
+def _read_run(span: Span, seen: Sighting) -> None:
+    attributes = span.attributes
+    seen.kind = "agent"
+    seen.name = seen.agent = label(first(attributes, "gen_ai.agent.name", "agent_name"))
+    seen.input_tokens = seen.count(attributes, "gen_ai.aggregated_usage.input_tokens")
+    seen.output_tokens = seen.count(attributes, "gen_ai.aggregated_usage.output_tokens")
+    if (answer := shown(attributes.get("final_result"))) is not None:
+        seen.outputs = text_message(as_text(answer), "assistant")
+    history = sequence(attributes.get("pydantic_ai.all_messages")) or []
+    start = seen.count(attributes, "pydantic_ai.new_message_index")
+    if start is not None:
+        # Later messages under the user's role are the framework's own retry prompts.
+        seen.inputs = [m for m in read_messages(history[start:], "user") or () if m.from_user][:1] or None

@@ -1,0 +1,27 @@
+"""The span that spangate's own runner puts round each exchange."""
+
+from ..content import shown
+from ..messages import Message
+from ..sighting import Sighting
+from ..telemetry import Span
+from .base import Dialect
+
+INPUT = "spangate.input"
+OUTPUT = "spangate.output"
+
+
+class Runner(Dialect):
+    name = "spangate-runner"
+
+    def read(self, span: Span) -> Sighting | None:
+        if INPUT not in span.attributes:
+            return None
+        return Sighting(
+            "workflow",
+            inputs=_stated(span.attributes[INPUT], "user"),
+            outputs=_stated(span.attributes.get(OUTPUT), "assistant"),
+        )
+
+
+def _stated(text: object, role: str) -> list[Message] | None:
+    return [Message(role, text)] if isinstance(text, str) and shown(text) is not None else None

@@ -1,0 +1,143 @@
+"""The one merger: sightings of any dialect into the session record."""
+
+from typing import Any
+
+from ..dialects.otel_genai import EVALUATION_EVENT, read_evaluation
+from ..identity import labels
+from ..messages import last_text
+from ..record import MISSING_SPANS, SCHEMA_VERSION, Error, Evaluation, Plan, Session, Step
+from ..telemetry import Telemetry
+from .calls import merge_calls
+from .exchanges import merge_exchanges
+from .gaps import Gaps
+from .retrievals import merge_retrievals
+from .steps import list_steps
+from .tree import Node, Tree, build_tree, distinct_spans, read_span
+from .turns import merge_turns
+from .usage import total_usage
+
+_USER_PREFIXES = (
+    "user.",
+    "enduser.",
+    "langfuse.user.",
+    "traceloop.association.properties.user_",
+    "langsmith.metadata.user_",
+)
+
+
+def extract(telemetry: Telemetry, session_id: str, *, identified: bool = True) -> Session:
+    """The record of one session. `identified` is false when it goes under a trace id for want of its own."""
+    tree = build_tree(telemetry)
+    turns = merge_turns(tree)
+    calls, nameless = merge_calls(tree, turns)
+    rounds = merge_exchanges(tree, turns)
+    searches = merge_retrievals(tree)
+    usage, uncounted = total_usage(tree, turns)
+    tool_calls = [call.record() for call in calls]
+    exchanges = [each.record() for each in rounds]
+
+    gaps = Gaps(tree)
+    gaps.check_spans(telemetry.rejections)
+    gaps.check_calls_visible(turns, calls, nameless)
+    gaps.check_calls(calls, tool_calls)
+    gaps.check_conversation(rounds, exchanges)
+    gaps.check_usage(turns, uncounted)
+    gaps.check_retrievals(searches)
+    if not identified:
+        fix = "set spangate.session.id on a span or on the resource"
+        gaps.add("session_id_missing", "No span carries a session id, so the trace id stands in.", fix, ())
+    calls_hidden = any("calls" in gap.hides and gap.kind not in MISSING_SPANS for gap in gaps.found)
+
+    nodes = tree.nodes
+    steps = list_steps(tree, turns, calls, tool_calls, searches)
+    last = exchanges[-1] if exchanges else None
+    return Session(
+        schema_version=SCHEMA_VERSION,
+        session_id=session_id,
+        trace_ids=list(dict.fromkeys(node.span.trace_id for node in nodes)),
+        service=next((name for n in nodes if isinstance(name := n.span.resource.get("service.name"), str)), None),
+        start_ns=min((node.span.start for node in nodes if node.span.duration_ms is not None), default=None),
+        input=exchanges[0].input if exchanges else None,
+        output=last.output if last else None,
+        exchanges=exchanges or None,
+        model_calls=[turn.record() for turn in turns] or None,
+        tool_calls=tool_calls or (None if calls_hidden else []),
+        retrievals=[search.record() for search in searches] or None,
+        handoffs=[h for call, record in zip(calls, tool_calls, strict=True) if (h := call.handoff(record))] or None,
+        plans=[Plan(last_text(n.seen.outputs, "assistant"), n.agent, n.span.span_id) for n in tree.of_kind("plan")]
+        or None,
+        steps=steps,
+        tools_offered=list(dict.fromkeys(name for node in nodes for name in node.seen.tools_offered or ())) or None,
+        usage=usage,
+        duration_ms=_covered_ms(nodes),
+        citations=last.citations if last else None,
+        answer_format=last.answer_format if last else None,
+        evaluations=_evaluations(tree, telemetry) or None,
+        errors=_errors(nodes, steps),
+        **_context(nodes),
+        components=_components(nodes),
+        dialects=sorted({dialect.name for node in nodes for dialect in node.dialects}),
+        gaps=gaps.found,
+    )
+
+
+def _covered_ms(nodes: list[Node]) -> float | None:
+    """The time that the traces cover, without the pauses between them."""
+    traces: dict[str, tuple[int, int]] = {}
+    for node in nodes:
+        if (span := node.span).duration_ms is not None:
+            start, end = traces.get(span.trace_id, (span.start, span.end))
+            traces[span.trace_id] = min(start, span.start), max(end, span.end)
+    covered = reached = 0
+    for start, end in sorted(traces.values()):
+        covered += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return covered / 1e6 if traces else None
+
+
+def _evaluations(tree: Tree, telemetry: Telemetry) -> list[Evaluation]:
+    found = []
+    for node in (*tree.nodes, *map(read_span, distinct_spans(telemetry.feedback))):
+        for evaluation in node.seen.evaluations or ():
+            evaluation.span_id = evaluation.span_id or node.span.span_id
+            found.append(evaluation)
+    return found + [read_evaluation(log) for log in tree.logs if log.name == EVALUATION_EVENT]
+
+
+def _errors(nodes: list[Node], steps: list[Step]) -> list[Error]:
+    """Each failed step once, then failed spans that are no step."""
+    by_id = {node.span.span_id: node for node in nodes}
+    failed = [(step.name, by_id[step.span_ids[0]]) for step in steps if step.status == "error"]
+    in_steps = {span_id for step in steps for span_id in step.span_ids}
+    failed += [
+        (node.span.name, node)
+        for node in nodes
+        if node.seen.failed and node.span.span_id not in in_steps and not node.seen.decides_parent
+    ]
+    return [Error(name, node.seen.error, node.span.span_id) for name, node in failed]
+
+
+def _context(nodes: list[Node]) -> dict[str, Any]:
+    """The user and the labels. An earlier span's value stands, and a span's before a resource's."""
+    resources = {id(node.span.resource): node.span.resource for node in nodes}
+    merged: dict[str, Any] = {}
+    for attributes in (*reversed(resources.values()), *(node.span.attributes for node in reversed(nodes))):
+        merged.update(attributes)
+    user = {
+        key.removeprefix(prefix): merged[key]
+        for key in sorted(key for key in merged if key.startswith(_USER_PREFIXES))
+        for prefix in _USER_PREFIXES
+        if key.startswith(prefix)
+    }
+    return {"user": user or None, "labels": dict(sorted(labels(merged).items()))}
+
+
+def _components(nodes: list[Node]) -> dict[str, str]:
+    named: dict[str, set[str]] = {}
+    for node in nodes:
+        seen = node.seen
+        embedder = (seen.model or seen.requested_model) if seen.kind == "embedding" else None
+        for key, value in (("embedder", embedder), ("vector_store", seen.vector_store), ("corpus", seen.corpus)):
+            if value:
+                named.setdefault(key, set()).add(value)
+    return {key: ", ".join(sorted(values)) for key, values in sorted(named.items())}

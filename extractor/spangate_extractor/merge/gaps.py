@@ -1,0 +1,209 @@
+"""What the telemetry leaves open, and the setting that would close it."""
+
+from collections.abc import Iterable
+
+from ..content import leaves, obscured
+from ..record import EVERY_FACT, Exchange, Fact, Gap, ToolCall
+from ..telemetry import KIND_CLIENT
+from .calls import Call, calls_only_in_history
+from .exchanges import Round
+from .retrievals import Search
+from .tree import Node, Tree
+from .turns import Turn
+
+_INSTRUMENT = "instrument the agent with one of the set-ups in docs/frameworks.md"
+_FLUSH = (
+    "flush the exporter before asserting (force_flush or shutdown); "
+    "if your pipeline filters spans out, set allow_missing_spans (--allow-missing-spans)"
+)
+_LIMITS = "raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and OTEL_SPAN_EVENT_COUNT_LIMIT (both default to 128)"
+_LENGTH = "raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT"
+_SPAN_IDS_SHOWN = 20
+
+
+class Gaps:
+    """Collects one gap for each kind and fix."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._found: dict[tuple[str, str], Gap] = {}
+
+    @property
+    def found(self) -> list[Gap]:
+        return list(self._found.values())
+
+    def add(self, kind: str, message: str, fix: str, hides: tuple[Fact, ...], nodes: Iterable[Node] = ()) -> None:
+        gap = self._found.setdefault((kind, fix), Gap(kind, message, fix, hides))
+        for node in nodes:
+            if len(gap.span_ids) < _SPAN_IDS_SHOWN and node.span.span_id not in gap.span_ids:
+                gap.span_ids.append(node.span.span_id)
+
+    def add_content(self, kind: str, message: str, fact: Fact, node: Node | None) -> None:
+        """A gap whose fix is the capture setting of the instrumentation that made the span."""
+        near = (node, node.owner, node.run) if node else ()
+        fixes = (dialect.content_fix for each in near if each for dialect in each.dialects)
+        fix = _LIMITS if node and node.span.dropped else next((fix for fix in fixes if fix), _INSTRUMENT)
+        self.add(kind, message, fix, (fact,), [node] if node else [])
+
+    def check_spans(self, rejections: list[str]) -> None:
+        nodes = self._tree.nodes
+        rooted = {node.span.trace_id for node in nodes if node.is_root}
+        if not nodes:
+            self.add("root_missing", "No span of this session has arrived.", _FLUSH, EVERY_FACT)
+        for node in nodes:
+            span, seen = node.span, node.seen
+            if span.trace_id not in rooted and not node.parent:
+                self.add("root_missing", f"Trace {span.trace_id} has no root span.", _FLUSH, EVERY_FACT, [node])
+            elif seen.kind and not node.parent and not node.is_root:
+                self.add(
+                    "parent_missing", f"The parent of span {span.name!r} has not arrived.", _FLUSH, EVERY_FACT, [node]
+                )
+            if span.dropped and seen.kind is None:
+                message = f"Span {span.name!r} lost attributes or events, so it may have been any step."
+                self.add("step_unreadable", message, _LIMITS, EVERY_FACT, [node])
+            elif span.dropped:
+                message = f"Span {span.name!r} lost {span.dropped} attribute(s) or event(s) before it was exported."
+                self.add("attributes_dropped", message, _LIMITS, ("attributes", "errors"), [node])
+            for key in seen.oddities:
+                message = f"Attribute {key!r} of span {span.name!r} is not a usable number."
+                self.add("odd_value", message, f"send {key} as a finite number", (), [node])
+            if seen.kind and not 0 < span.start <= span.end:
+                message = f"Span {span.name!r} has no start time, or ends before it starts."
+                self.add("time_invalid", message, "set each span's start and end times", ("duration",), [node])
+        for log in self._tree.orphan_logs:
+            if log.span_id:
+                message = f"A {log.name} log record belongs to span {log.span_id}, which has not arrived."
+                self.add("span_missing", message, _FLUSH, EVERY_FACT)
+            else:
+                message = f"A {log.name} log record names no span."
+                self.add(
+                    "log_uncorrelated", message, "emit GenAI events inside their span", ("calls", "turns", "usage")
+                )
+        for reason in sorted(set(rejections)):
+            message = f"The collector could not keep part of this session: {reason}."
+            self.add("telemetry_rejected", message, "run `spangate doctor` to see what was rejected", EVERY_FACT)
+
+    def check_calls_visible(self, turns: list[Turn], calls: list[Call], nameless: list[Node]) -> None:
+        nodes = self._tree.nodes
+        if not any(node.seen.kind not in (None, "inner", "embedding", "workflow") for node in nodes):
+            message = "No span is a model call, a tool call or an agent in a known dialect."
+            self.add("no_known_dialect", message, _INSTRUMENT, ("calls", "turns", "retrievals", "usage"), nodes)
+        with_calls = {call.turn for call in calls}
+        for turn in turns:
+            silent = turn.seen.failed and turn.seen.outputs is None and not turn.seen.output_tokens
+            unnamed = any(not request.name for message in turn.seen.outputs or () for request in message.requests)
+            if (
+                unnamed
+                or (turn.ends_for_tools and turn not in with_calls)
+                or not (turn.shows_requests or silent or _emits_tool_spans(turn))
+            ):
+                message = f"Turn {turn.number} does not show which tools the model asked for."
+                self.add_content("requests_not_captured", message, "calls", turn.node)
+        names = {name for call in calls for name in (call.name, call.execution and call.execution.seen.name) if name}
+        for node in nameless:
+            message = f"Tool span {node.span.name!r} does not name its tool."
+            self.add("tool_name_missing", message, "set gen_ai.tool.name or tool.name on it", ("calls",), [node])
+        if any(obscured(name) for name in names):
+            self.add(
+                "tool_name_redacted", "A tool's name was redacted.", "exempt tool names from redaction", ("calls",)
+            )
+        for turn, name in calls_only_in_history(turns, names):
+            message = f"The input of turn {turn.number} replays a call of {name!r} that no span or output shows."
+            self.add(
+                "call_only_in_history",
+                message,
+                "export every model call and tool span",
+                ("calls", "turns", "usage"),
+                [turn.node],
+            )
+        parents = {node.parent for node in nodes if node.seen.kind} | {node.owner for node in nodes if node.seen.kind}
+        for node in nodes:
+            if node.seen.kind == "agent" and node.span.kind == KIND_CLIENT and node not in parents:
+                message = f"Agent {node.seen.name or node.span.name!r} ran elsewhere, and none of its steps arrived."
+                self.add(
+                    "remote_agent", message, "export that agent's spans too", ("calls", "turns", "retrievals"), [node]
+                )
+
+    def check_calls(self, calls: list[Call], records: list[ToolCall]) -> None:
+        for call, record in zip(calls, records, strict=True):
+            name, node = record.name, call.node
+            if record.raw_arguments is not None:
+                self.add("arguments_cut", f"The arguments of {name!r} were cut short.", _LENGTH, ("arguments",), [node])
+            elif record.arguments is None:
+                self.add_content(
+                    "arguments_not_captured", f"The arguments of {name!r} were not captured.", "arguments", node
+                )
+            if record.result is None and record.status != "error":
+                self.add_content(
+                    "result_not_captured", f"The result of {name!r} is hidden, cut or absent.", "results", node
+                )
+            if record.status == "unknown":
+                message = f"No span shows how the call of {name!r} went."
+                fix = _LIMITS if call.execution and node.span.dropped else "run each tool inside an execute_tool span"
+                self.add("status_unknown", message, fix, ("status",), [node])
+            self._check_redaction([record.arguments, record.result], node)
+
+    def check_conversation(self, rounds: list[Round], exchanges: list[Exchange]) -> None:
+        if not rounds:
+            self.add_content("output_not_captured", "No span shows a user message or an answer.", "output", None)
+        for number, (each, exchange) in enumerate(zip(rounds, exchanges, strict=True), 1):
+            first, last = (each.turns[0].node, each.turns[-1].node) if each.turns else (each.nodes[0], each.nodes[-1])
+            if exchange.input is None:
+                self.add_content(
+                    "input_not_captured",
+                    f"The user message of exchange {number} is hidden, cut or absent.",
+                    "input",
+                    first,
+                )
+            if exchange.output is None:
+                self.add_content(
+                    "output_not_captured", f"The answer of exchange {number} is hidden, cut or absent.", "output", last
+                )
+            if each.may_be_several:
+                self.add_content("exchanges_unclear", f"Exchange {number} may be several.", "exchanges", last)
+            self._check_redaction([exchange.input, exchange.output], last)
+
+    def check_usage(self, turns: list[Turn], uncounted: list[Node]) -> None:
+        silent = [node for node in uncounted if node.seen.kind == "agent"]
+        if silent or not turns:
+            message = "The agent's model calls have no spans."
+            self.add("model_calls_not_captured", message, "instrument the model client", ("turns",), silent)
+        for node in uncounted:
+            fix = (
+                _LIMITS
+                if node.span.dropped
+                else (
+                    "record gen_ai.usage.input_tokens and gen_ai.usage.output_tokens on each model span "
+                    "(OpenAI streams need stream_options={'include_usage': True})"
+                )
+            )
+            self.add(
+                "usage_not_captured", f"Span {node.span.name!r} does not report its tokens.", fix, ("usage",), [node]
+            )
+
+    def check_retrievals(self, searches: list[Search]) -> None:
+        for search in searches:
+            if not search.whole:
+                message = f"The documents of {search.node.span.name!r} are hidden, cut or absent."
+                self.add_content("documents_not_captured", message, "documents", search.node)
+            elif any(document.content is None for document in search.seen.documents or ()):
+                message = f"The documents of {search.node.span.name!r} come without their content."
+                fix = "add `content` to each of gen_ai.retrieval.documents, or set retrieval.contents"
+                self.add("document_content_not_captured", message, fix, ("document_content",), [search.node])
+
+    def _check_redaction(self, values: list[object], node: Node) -> None:
+        if any(isinstance(leaf, str) and obscured(leaf) for leaf in leaves(values)):
+            message = "Some captured text was redacted or cut short."
+            fix = "narrow the redaction or scrubbing rules, or raise the sender's length limit"
+            self.add("content_obscured", message, fix, (), [node])
+
+
+def _emits_tool_spans(turn: Turn) -> bool:
+    """Whether the framework round this turn gives every tool call a span."""
+    owner = turn.node.owner
+    nodes = [*turn.nodes, *([owner] if owner and owner.seen.kind == "agent" else [])]
+    return any(
+        dialect.always_emits_tool_spans and (not dialect.universal or len(node.dialects) == 1)
+        for node in nodes
+        for dialect in node.dialects
+    )

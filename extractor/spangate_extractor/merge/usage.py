@@ -1,0 +1,44 @@
+"""Token totals that count each model call once."""
+
+from ..record import Usage
+from .tree import Node, Tree
+from .turns import Turn
+
+
+def total_usage(tree: Tree, turns: list[Turn]) -> tuple[Usage, list[Node]]:
+    """The totals, and the model calls and agents whose tokens are not in them."""
+    input_tokens, without_input = _total(tree, turns, "input_tokens")
+    output_tokens, without_output = _total(tree, turns, "output_tokens")
+    usage = Usage(input_tokens, output_tokens, _sum(turns, "cached_tokens"), _sum(turns, "reasoning_tokens"))
+    return usage, list(dict.fromkeys(without_input + without_output))
+
+
+def _sum(turns: list[Turn], field: str) -> int | None:
+    counts = [count for turn in turns if (count := getattr(turn.seen, field)) is not None]
+    return sum(counts) if counts else None
+
+
+def _total(tree: Tree, turns: list[Turn], field: str) -> tuple[int | None, list[Node]]:
+    """An enclosing span's own total counts only when nothing below it has one."""
+    total = _sum(turns, field)
+    in_turns = {node for turn in turns for node in turn.nodes}
+    counted = {node for turn in turns if getattr(turn.seen, field) is not None for node in turn.nodes}
+    has_turn = set(in_turns)
+    stands_in: set[Node] = set()
+    for node in reversed(tree.nodes):
+        seen = node.seen
+        encloses = seen.kind in ("agent", "workflow", "model", "plan") and node not in in_turns
+        if encloses and node not in counted and not seen.cumulative and (count := getattr(seen, field)) is not None:
+            total = (total or 0) + count
+            counted.add(node)
+            stands_in.add(node)
+        if node.parent and node in counted:
+            counted.add(node.parent)
+        if node.parent and node in has_turn:
+            has_turn.add(node.parent)
+    for node in tree.nodes:
+        if node.parent in stands_in:
+            stands_in.add(node)
+    lacking = [turn.node for turn in turns if getattr(turn.seen, field) is None]
+    lacking += [node for node in tree.of_kind("agent") if node not in has_turn and node not in counted]
+    return total, [node for node in lacking if node not in stands_in]

@@ -1,0 +1,125 @@
+"""Arguments, results, documents and a run's own input and output, taken out of frameworks' wrappers."""
+
+import math
+import re
+from typing import Any
+
+from .content import as_text, decode, first, label, mapping, shown, unquote
+from .messages import Message, read_messages, text_message
+from .record import Document
+
+_REPR = re.compile(r"<[\w.]+[ (]|[A-Z][\w.]*\(\w+=|\{'|\[[A-Z<]\w*\(")
+_INPUT_KEYS = ("input", "question", "query", "user_input", "message", "prompt")
+_OUTPUT_KEYS = ("answer", "output", "response", "result", "final_output")
+
+
+def call_arguments(value: Any) -> Any:
+    """Arguments out of a decorator's `{args, kwargs}`.
+
+    Positional ones have no names, so they stay a list and the model's request is preferred to them.
+    """
+    decoded = decode(value)
+    if not isinstance(decoded, dict):
+        return value
+    if decoded and decoded.keys() <= {"args", "kwargs"}:
+        positional, named = decoded.get("args", []), decoded.get("kwargs", {})
+        if isinstance(positional, list) and isinstance(named, dict):
+            return [*positional, *([named] if named else [])] if positional else named
+    return decoded
+
+
+def tool_result(value: Any) -> tuple[Any, bool]:
+    """What the tool returned, and whether its wrapper calls that an error."""
+    value, failed = decode(value), False
+    if isinstance(value, dict):
+        inner = value.get("kwargs" if "lc" in value else "data")
+        body = inner if isinstance(inner, dict) and "tool_call_id" in inner else value
+        if "tool_call_id" in body and "content" in body:  # LangChain
+            value, failed = decode(body["content"]), body.get("status") == "error"
+        elif "raw_output" in value and "tool_name" in value:  # LlamaIndex
+            value, failed = decode(value["raw_output"]), value.get("is_error") is True
+        elif "content" in value and ("isError" in value or "is_error" in value):  # MCP
+            value, failed = value["content"], first(value, "isError", "is_error") is True
+    if isinstance(value, list) and value and all(_is_content_block(block) for block in value):
+        blocks = [first(block, "text", "json") for block in value]
+        value = decode(blocks[0] if len(blocks) == 1 else "\n".join(map(as_text, blocks)))
+    return value, failed
+
+
+def read_documents(value: Any) -> list[Document] | None:
+    value = decode(value)
+    if isinstance(value, dict):
+        value = first(value, "documents", "output", "results")
+    return [read_document(item) for item in value] if isinstance(value, list) else None
+
+
+def read_document(item: Any) -> Document:
+    if not isinstance(item, dict):
+        return Document(content=label(item))
+    score = item.get("score")
+    if isinstance(inner := first(item, "node", "document", "kwargs"), dict):
+        item = inner
+    metadata = mapping(item.get("metadata"))
+    content = shown(first(item, "content", "page_content", "text", "document"))
+    return Document(
+        id=label(first(item, "id", "id_", "doc_id")) or label(first(metadata, "id", "doc_id")),
+        source=label(first(item, "source", "url", "uri"))
+        or label(first(metadata, "source", "doc_uri", "url", "file_path", "file_name")),
+        score=number(first(metadata, "score", "relevance_score") if score is None else score),
+        content=None if content is None else as_text(content),
+    )
+
+
+def read_query(value: Any) -> str | None:
+    decoded = call_arguments(value)
+    if isinstance(decoded, dict):
+        decoded = decoded.get("query_bundle", decoded)
+    if isinstance(decoded, dict):
+        return label(first(decoded, "query", "query_str", "question", "input"))
+    if isinstance(decoded, list):
+        return label(decoded[0]) if decoded else None
+    return label(unquote(decoded))
+
+
+def run_input(value: Any) -> list[Message] | None:
+    """The user's message, from whatever an agent or workflow function was called with."""
+    decoded = call_arguments(value)
+    if messages := read_messages(decoded, "user"):
+        return messages
+    if isinstance(decoded, list) and len(decoded) == 1:
+        decoded = decoded[0]
+    return _plain_text(first(decoded, *_INPUT_KEYS) if isinstance(decoded, dict) else decoded, "user")
+
+
+def run_output(value: Any) -> list[Message] | None:
+    """The answer, from whatever an agent or workflow function returned."""
+    decoded = decode(value)
+    if messages := read_messages(decoded, "assistant"):
+        return messages
+    if isinstance(decoded, dict) and not isinstance(unquote(value), str):
+        return _plain_text(first(decoded, *_OUTPUT_KEYS), "assistant")
+    # Other JSON may be the framework's state as well as the answer, so the model's own text decides.
+    return _plain_text(value, "assistant") if isinstance(decoded, str) else None
+
+
+def number(value: Any) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    try:
+        result = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return result if math.isfinite(result) else None
+
+
+def _plain_text(value: Any, role: str) -> list[Message] | None:
+    value = unquote(value)
+    if not isinstance(value, str) or _REPR.match(value) or value in ("null", "None") or decode(value) is None:
+        return None
+    return text_message(value, role)
+
+
+def _is_content_block(block: Any) -> bool:
+    if not isinstance(block, dict):
+        return False
+    return block.keys() in ({"text"}, {"json"}) or (block.get("type") == "text" and "text" in block)

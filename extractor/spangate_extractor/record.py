@@ -1,0 +1,218 @@
+"""The session record. `None` always means: not in the telemetry."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+SCHEMA_VERSION = 1
+
+Status = Literal["ok", "error", "unknown"]
+StepKind = Literal["agent", "workflow", "model", "tool", "retrieval", "rerank", "embedding", "plan", "answer"]
+Fact = Literal[
+    "calls",
+    "turns",
+    "retrievals",
+    "exchanges",
+    "arguments",
+    "results",
+    "status",
+    "input",
+    "output",
+    "documents",
+    "document_content",
+    "usage",
+    "duration",
+    "errors",
+    "attributes",
+]
+EVERY_FACT: tuple[Fact, ...] = get_args(Fact)
+# The gaps that more spans may yet close.
+MISSING_SPANS = frozenset({"root_missing", "parent_missing", "span_missing"})
+
+
+@dataclass(slots=True)
+class Gap:
+    """Something that the telemetry does not show, and how to make it show."""
+
+    kind: str
+    message: str
+    fix: str
+    hides: tuple[Fact, ...] = ()
+    span_ids: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One user message and its answer."""
+
+    input: str | None = None
+    output: str | None = None
+    citations: list[str] | None = None
+    answer_format: str | None = None
+    span_id: str | None = None
+
+
+@dataclass(slots=True)
+class ModelCall:
+    """One turn, however many spans report it. `input_tokens` includes the cached ones."""
+
+    turn: int
+    model: str | None
+    requested_model: str | None
+    provider: str | None
+    temperature: float | None
+    prompt_name: str | None
+    prompt_version: str | None
+    output: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_tokens: int | None
+    cache_write_tokens: int | None
+    reasoning_tokens: int | None
+    status: Status
+    exchange: int | None
+    agent: str | None
+    duration_ms: float | None
+    span_id: str
+
+
+@dataclass(slots=True)
+class ToolCall:
+    """One real call. `executed` is true when a span shows it running, false when only the request was seen."""
+
+    name: str
+    raw_name: str
+    arguments: Any
+    result: Any
+    status: Status
+    turn: int | None
+    exchange: int | None
+    agent: str | None
+    duration_ms: float | None
+    span_id: str
+    call_id: str | None = None
+    error: str | None = None
+    executed: bool = False
+    # The captured text, when the arguments could not be read from it.
+    raw_arguments: str | None = None
+    start_ns: int | None = None
+    end_ns: int | None = None
+
+
+@dataclass(slots=True)
+class Document:
+    id: str | None = None
+    source: str | None = None
+    score: float | None = None
+    content: str | None = None
+
+
+@dataclass(slots=True)
+class Retrieval:
+    """One search. `reranked` holds the documents that a reranker then kept, in its order."""
+
+    query: str | None
+    top_k: int | None
+    documents: list[Document] | None
+    reranked: list[Document] | None
+    exchange: int | None
+    agent: str | None
+    duration_ms: float | None
+    span_id: str
+
+
+@dataclass(slots=True)
+class Handoff:
+    source: str | None
+    target: str | None
+    turn: int | None
+    span_id: str
+
+
+@dataclass(slots=True)
+class Plan:
+    text: str | None
+    agent: str | None
+    span_id: str
+
+
+@dataclass(slots=True)
+class Evaluation:
+    """A score that arrived as telemetry."""
+
+    name: str
+    score: float | None = None
+    label: str | None = None
+    explanation: str | None = None
+    error: str | None = None
+    span_id: str | None = None
+
+
+@dataclass(slots=True)
+class Error:
+    name: str
+    message: str | None
+    span_id: str
+
+
+@dataclass(slots=True)
+class Usage:
+    """Each model call once. With a gap that hides `usage`, these are lower bounds."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+@dataclass(slots=True)
+class Step:
+    """One thing that the agent did.
+
+    `parent` is a position in `steps`. `index` is a position in `model_calls`, `tool_calls` or `retrievals`.
+    `span_ids` lists every span that reports the step, and `start_ms` counts from the session's start.
+    """
+
+    kind: StepKind
+    name: str
+    status: Status
+    parent: int | None
+    index: int | None
+    exchange: int | None
+    agent: str | None
+    start_ms: float
+    duration_ms: float | None
+    trace_id: str
+    span_ids: list[str]
+
+
+@dataclass(slots=True)
+class Session:
+    """What an agent did in one session, in the same shape for every framework."""
+
+    schema_version: int
+    session_id: str
+    trace_ids: list[str]
+    service: str | None
+    start_ns: int | None
+    input: str | None
+    output: str | None
+    exchanges: list[Exchange] | None
+    model_calls: list[ModelCall] | None
+    tool_calls: list[ToolCall] | None
+    retrievals: list[Retrieval] | None
+    handoffs: list[Handoff] | None
+    plans: list[Plan] | None
+    steps: list[Step]
+    tools_offered: list[str] | None
+    usage: Usage
+    duration_ms: float | None
+    citations: list[str] | None
+    answer_format: str | None
+    evaluations: list[Evaluation] | None
+    errors: list[Error]
+    user: dict[str, Any] | None
+    # The embedder, vector store and corpus, where the telemetry names them.
+    components: dict[str, str]
+    labels: dict[str, str]
+    dialects: list[str]
+    gaps: list[Gap]

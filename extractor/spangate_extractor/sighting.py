@@ -1,0 +1,104 @@
+"""What a dialect saw in one span. The merger turns sightings into calls."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from .content import first, shown
+from .messages import Message
+from .payloads import number
+from .record import Document, Evaluation, StepKind
+
+# "inner" is a span that a dialect knows and that is no step of its own: a chain link, a parser, a handshake.
+Kind = StepKind | Literal["inner"]
+
+
+@dataclass(slots=True)
+class Sighting:
+    """Leave a field None when the span does not show it: a more general dialect may still fill it."""
+
+    kind: Kind | None = None
+    name: str | None = None
+    agent: str | None = None
+    failed: bool | None = None
+    error: str | None = None
+    duration_ms: float | None = None
+    inputs: list[Message] | None = None
+    outputs: list[Message] | None = None
+    # True when the messages or documents take an attribute or event each, so that dropping some leaves no hole.
+    flattened: bool | None = None
+    # The sender says that it shortened some of the content, but not which.
+    cut: bool | None = None
+
+    model: str | None = None
+    requested_model: str | None = None
+    provider: str | None = None
+    response_id: str | None = None
+    temperature: float | None = None
+    prompt_name: str | None = None
+    prompt_version: str | None = None
+    finish_reason: str | None = None
+    tools_offered: list[str] | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    # The tokens are a running total that includes earlier runs.
+    cumulative: bool | None = None
+
+    call_id: str | None = None
+    arguments: Any = None
+    result: Any = None
+    # The span ended without the tool's work being done, or without showing how it went.
+    undecided: bool | None = None
+    # This span holds the outcome of the tool span above it.
+    decides_parent: bool | None = None
+    # The span carries a call over a protocol such as MCP, so its caller is another span.
+    transport: bool | None = None
+    handoff: bool | None = None
+    handoff_to: str | None = None
+
+    query: str | None = None
+    top_k: int | None = None
+    documents: list[Document] | None = None
+    vector_store: str | None = None
+    corpus: str | None = None
+
+    citations: list[str] | None = None
+    answer_format: str | None = None
+    evaluations: list[Evaluation] | None = None
+
+    # The attributes whose values made no sense.
+    oddities: list[str] = field(default_factory=list)
+
+    def fill(self, other: "Sighting") -> None:
+        """Take from `other` whatever this sighting lacks."""
+        for name in _FIELDS:
+            if getattr(self, name) is None:
+                setattr(self, name, getattr(other, name))
+        self.oddities += other.oddities
+
+    def count(self, source: dict[str, Any], *keys: str) -> int | None:
+        """A whole number under the first of the keys that is present."""
+        value = self.number(source, *keys)
+        if value is None or (value >= 0 and value.is_integer() and value < 2**53):
+            return None if value is None else int(value)
+        self.oddities.append(next(key for key in keys if key in source))
+        return None
+
+    def number(self, source: dict[str, Any], *keys: str) -> float | None:
+        raw = first(source, *keys)
+        if raw is None:
+            return None
+        value = number(raw)
+        if value is None and shown(raw) is not None:
+            self.oddities.append(next(key for key in keys if key in source))
+        return value
+
+    def add_cache_to_input(self) -> None:
+        """For senders whose input count leaves out the cached tokens."""
+        if self.input_tokens is not None:
+            self.input_tokens += (self.cached_tokens or 0) + (self.cache_write_tokens or 0)
+
+
+_FIELDS = tuple(f.name for f in fields(Sighting) if f.name != "oddities")
