@@ -1,6 +1,6 @@
 """Which session a trace belongs to, and its labels. This is all that ingest reads from a span."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -60,19 +60,19 @@ def from_log(found: Iterable[Claim]) -> tuple[Claim, ...]:
 
 
 def resolve(
-    claimed: Mapping[bytes, tuple[Claim, ...]], parents: Mapping[bytes, bytes], is_response: Callable[[str], bool]
+    claimed: Sequence[tuple[bytes, tuple[Claim, ...]]],
+    parents: Mapping[bytes, bytes],
+    is_response: Callable[[str], bool],
 ) -> Identity:
     """The session of one trace, from each span's claims and parent. The order of either does not matter."""
-    values = {claim.value for found in claimed.values() for claim in found if claim.rank < _DIALECT}
-    values.update(
-        value for value in {claim.value for found in claimed.values() for claim in found} if not is_response(value)
-    )
+    distinct = {claim for found in {found for _, found in claimed} for claim in found}
+    values = {claim.value for claim in distinct if claim.rank < _DIALECT or not is_response(claim.value)}
     if len(values) <= 1:
         return Identity(next(iter(values), None), frozenset())
     depths = _depths(parents)
     *_, winner = min(
         (claim.rank, depths.get(span_id, 0), claim.order, claim.value)
-        for span_id, found in claimed.items()
+        for span_id, found in claimed
         for claim in found
         if claim.value in values
     )

@@ -7,7 +7,7 @@ not the instrumentation that carries it, so every dialect shares this reader.
 from dataclasses import dataclass, field
 from typing import Any
 
-from .content import as_text, decode, first, label, shown
+from .content import as_text, decode, first, label, obscured, shown
 
 _ROLES = {
     "human": "user",
@@ -187,6 +187,8 @@ def _read_part(part: Any, message: Message) -> None:
         message.results.append(_result(answer))
     elif not kind and part.get("text") is not None and not part.get("thought"):
         _add_text(message, part["text"])
+    elif obscured(kind) or (not kind and any(isinstance(value, str) and obscured(value) for value in part.values())):
+        message.withheld, message.parts_shown = True, False
 
 
 def _add_text(message: Message, text: Any) -> None:

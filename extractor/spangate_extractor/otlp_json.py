@@ -9,6 +9,7 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from .content import first
@@ -50,6 +51,16 @@ def logs_from_json(document: Any) -> tuple[ExportLogsServiceRequest, list[Unread
             logs = _head(target.scope_logs.add(), scope, "scope").log_records
             unreadable += _add_items(logs, _listed(scope, "logRecords", "log_records"))
     return request, unreadable
+
+
+def metrics_from_json(document: Any) -> tuple[ExportMetricsServiceRequest, list[Unreadable]]:
+    request = ExportMetricsServiceRequest()
+    resources = _objects(document, "resourceMetrics", "resource_metrics")
+    try:
+        _parse({"resourceMetrics": _with_base64_ids(resources)}, request)
+    except _PARSE_ERRORS as error:
+        raise MalformedError(f"unreadable metrics: {_brief(error)}") from None
+    return request, []
 
 
 def to_json(request: Message) -> dict[str, Any]:
@@ -114,6 +125,12 @@ def _parse(source: dict[str, Any], message: Message) -> None:
 
 def _base64_ids(item: dict[str, Any]) -> dict[str, str]:
     return {key: base64.b64encode(_id_bytes(item[key])).decode() for key in _ID_KEYS if item.get(key)}
+
+
+def _with_base64_ids(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {key: _with_base64_ids(value) for key, value in node.items()} | _base64_ids(node)
+    return [_with_base64_ids(item) for item in node] if isinstance(node, list) else node
 
 
 def _id_bytes(text: Any) -> bytes:

@@ -1,0 +1,39 @@
+"""Bearer tokens, and what each may do."""
+
+from dataclasses import dataclass
+from enum import Enum
+from hmac import compare_digest
+
+from .errors import ForbiddenError, UnauthenticatedError
+
+
+class Right(Enum):
+    INGEST = "send telemetry"
+    READ = "read"
+    CHANGE = "change what is stored"
+
+
+@dataclass(frozen=True, repr=False)
+class Tokens:
+    full: str | None = None
+    ingest: str | None = None
+    read: str | None = None
+
+    @property
+    def required(self) -> bool:
+        return bool(self.full or self.ingest or self.read)
+
+    def check(self, authorization: str | None, right: Right) -> None:
+        """Raise unless this value of the Authorization header gives the right."""
+        if not self.required:
+            return
+        scheme, _, token = (authorization or "").strip().partition(" ")
+        given = token.strip().encode(errors="replace") if scheme.lower() == "bearer" else b""
+        grants = ((self.full, set(Right)), (self.ingest, {Right.INGEST}), (self.read, {Right.READ}))
+        rights = {
+            each for secret, granted in grants if secret and compare_digest(secret.encode(), given) for each in granted
+        }
+        if not rights:
+            raise UnauthenticatedError("send the header `Authorization: Bearer <token>`; clients read SPANGATE_TOKEN")
+        if right not in rights:
+            raise ForbiddenError(f"this token may not {right.value}")

@@ -1,0 +1,107 @@
+"""The one path that every export takes, whatever its transport."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from . import writer
+from .counters import Counters
+from .database import LOCK_SECONDS, Database, held
+from .decode import DEFAULT_LIMIT, Export
+from .errors import BusyError, ExportError
+from .pieces import cut
+from .signals import METRICS, Signal
+from .tables import ChunkKind
+
+if TYPE_CHECKING:
+    from .forward import Forwarder
+    from .redaction import Redactor
+
+MOST_IN_FLIGHT = 64
+# Decoding holds the interpreter, so more workers would only add memory.
+_WORKERS = 3
+# Bodies that wait for a worker may together be this many times the size limit.
+_WAITING_BODIES = 3
+
+logger = logging.getLogger("spangate")
+
+
+class Collector:
+    def __init__(
+        self,
+        database: Database,
+        counters: Counters | None = None,
+        redactor: "Redactor | None" = None,
+        forwarder: "Forwarder | None" = None,
+        limit: int = DEFAULT_LIMIT,
+    ) -> None:
+        self.limit = limit
+        self._database, self._redactor, self._forwarder = database, redactor, forwarder
+        self._counters = counters or Counters()
+        self._places = threading.Semaphore(MOST_IN_FLIGHT)
+        self._workers = threading.Semaphore(_WORKERS)
+        self._bytes, self._bytes_lock = 0, threading.Lock()
+
+    @contextmanager
+    def admit(self) -> Iterator[Callable[[int], None]]:
+        """A place in the bounded queue, taken before the body is read. Gives a function that accounts for its bytes."""
+        mine = 0
+
+        def account(size: int) -> None:
+            nonlocal mine
+            with self._bytes_lock:
+                mine, self._bytes = mine + size, self._bytes + size
+                if size > 0 and self._bytes > _WAITING_BODIES * self.limit:
+                    raise BusyError("too much is waiting to be stored")
+
+        with held(self._places, 0), self._counters.in_flight.track_inprogress():
+            try:
+                yield account
+            finally:
+                account(-mine)
+
+    def export(self, decode: Callable[[], Export]) -> Any:
+        """Decode and commit one request, and give its OTLP response. Once this returns, the data is durable."""
+        try:
+            with held(self._workers, LOCK_SECONDS), self._counters.seconds.time():
+                return self._export(decode())
+        except ExportError:
+            raise
+        except Exception as error:
+            # A 500 would make the sender drop the batch.
+            logger.exception("an export failed")
+            raise BusyError("the export could not be stored") from error
+
+    def note_refusal(self, signal: Signal, error: ExportError) -> None:
+        self._counters.refused.labels(signal.name, error.http_status).inc()
+        # Strangers and overload must not cause writes.
+        if error.http_status in (400, 413, 415):
+            with suppress(BusyError):
+                writer.note_rejections(self._database, signal.name, Counter({error.summary: 1}))
+
+    def _export(self, export: Export) -> Any:
+        signal, response = export.signal, export.signal.response()
+        damaged = self._redactor.redact(export) if self._redactor else []
+        if signal is METRICS:
+            scopes = (scope for resource in export.request.resource_metrics for scope in resource.scope_metrics)
+            self._counters.accepted.labels(signal.name).inc(sum(len(scope.metrics) for scope in scopes))
+        else:
+            result = cut(export)
+            accepted = sum(len(piece.items) for piece in result.pieces if piece.kind is not ChunkKind.REJECTION)
+            for trace_id in damaged:
+                result.mark(trace_id, "redaction changed what kind of step a span is, or how it ended")
+            self._counters.stored.labels(signal.name).inc(writer.store(self._database, result.pieces))
+            self._counters.accepted.labels(signal.name).inc(accepted)
+            if rejected := result.rejected:
+                self._counters.rejected.labels(signal.name).inc(rejected.total())
+                setattr(response.partial_success, signal.rejected_field, rejected.total())
+                details = [f" ({unreadable.reason})" for unreadable in export.unreadable[:1]]
+                response.partial_success.error_message = "; ".join(rejected) + "".join(details)
+                with suppress(BusyError):
+                    writer.note_rejections(self._database, signal.name, rejected)
+        if self._forwarder and export.body:
+            self._forwarder.offer(signal, export.body)
+        return response

@@ -1,0 +1,181 @@
+"""The SQLite file or PostgreSQL database that the collector and the service share."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+
+from .errors import BusyError
+
+T = TypeVar("T")
+
+# Well inside an exporter's 10 s, so that it has time left to retry.
+LOCK_SECONDS = 3
+_IN_LIST = 500
+_LOCK_SLOTS = 256
+_LOCK_SPACE = 0x5350_4754
+
+
+class DatabaseError(Exception):
+    """The database cannot be used as it is. The message says why."""
+
+
+class AnyText(sa.TypeDecorator[str]):
+    """Text that may hold a NUL, which PostgreSQL's own text type cannot."""
+
+    impl = sa.LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> bytes | None:
+        return None if value is None else value.encode(errors="surrogatepass")
+
+    def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else value.decode(errors="surrogatepass")
+
+
+class Database:
+    def __init__(self, location: str | Path) -> None:
+        url = _url(str(location))
+        self.path = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        self.name = str(self.path or url.render_as_string(hide_password=True))
+        self._writer = threading.Lock()
+        if self.path:
+            self.engine = sa.create_engine(url, pool_size=4, max_overflow=-1, connect_args={"timeout": LOCK_SECONDS})
+            sa.event.listen(self.engine, "connect", _configure_sqlite)
+            return
+        try:
+            self.engine = sa.create_engine(
+                url,
+                pool_size=5,
+                max_overflow=10,
+                pool_timeout=LOCK_SECONDS,
+                pool_pre_ping=True,
+                connect_args={"connect_timeout": LOCK_SECONDS},
+            )
+        except ImportError:
+            raise DatabaseError("PostgreSQL needs an extra: pip install 'spangate[postgres]'") from None
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with _as_busy(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction that is durable once the block has ended."""
+        with _as_busy(), self._turn(), self.engine.begin() as connection:
+            connection.exec_driver_sql(
+                "BEGIN IMMEDIATE" if self.path else f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'"
+            )
+            yield connection
+
+    def lock(self, connection: sa.Connection, keys: Iterable[bytes]) -> None:
+        """Keep other writers off these keys until the transaction ends. SQLite has one writer anyway."""
+        if not self.path:
+            # A fixed set of slots, taken in order, can neither deadlock nor fill PostgreSQL's lock table.
+            slots = sorted({sum(key) % _LOCK_SLOTS for key in keys})
+            statement = "SELECT pg_advisory_xact_lock(:space, slot) FROM unnest(CAST(:slots AS integer[])) AS slot"
+            connection.execute(sa.text(statement), {"space": _LOCK_SPACE, "slots": slots})
+
+    def prepare_file(self) -> None:
+        """Settings that SQLite keeps in the file. The first two only take effect on an empty one."""
+        if self.path:
+            with self.read() as connection:
+                if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
+                    for pragma in ("page_size=8192", "auto_vacuum=INCREMENTAL", "journal_mode=WAL"):
+                        connection.exec_driver_sql(f"PRAGMA {pragma}")
+
+    def release_space(self) -> None:
+        """Give deleted pages back to the file system. PostgreSQL's autovacuum reuses them by itself."""
+        while self.path:
+            with self._turn(), self.read() as connection:
+                driver: Any = connection.connection.driver_connection
+                try:
+                    # In slices, so that exports get their turn in between. executescript runs it to the end.
+                    driver.executescript("PRAGMA incremental_vacuum(2000)")
+                    if (
+                        driver.execute("PRAGMA auto_vacuum").fetchone()[0]
+                        and driver.execute("PRAGMA freelist_count").fetchone()[0]
+                    ):
+                        continue
+                    driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                except sqlite3.OperationalError:
+                    pass  # another process has the file; the next deletion frees these pages too
+                return
+
+    def backup(self, target: Path) -> None:
+        """A consistent copy of the SQLite file, taken while others write to it."""
+        import sqlite_utils
+
+        if not self.path:
+            raise DatabaseError("back up PostgreSQL with pg_dump")
+        if not self.path.is_file():
+            raise DatabaseError(f"there is no database at {self.path}")
+        if target.exists():
+            raise DatabaseError(f"{target} exists already")
+        partial = target.with_name(target.name + ".partial")
+        try:
+            with closing(sqlite_utils.Database(self.path).conn) as source, closing(sqlite3.connect(partial)) as copy:
+                source.backup(copy)
+            partial.rename(target)
+        except sqlite3.Error as error:
+            partial.unlink(missing_ok=True)
+            raise DatabaseError(f"cannot back up to {target}: {error}") from None
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _turn(self) -> AbstractContextManager[None]:
+        """SQLite's own wait for the write lock polls. A queue in this process is fairer and quicker."""
+        return held(self._writer, LOCK_SECONDS) if self.path else nullcontext()
+
+
+@contextmanager
+def held(lock: "threading.Lock | threading.Semaphore", seconds: float) -> Iterator[None]:
+    if not lock.acquire(timeout=seconds):
+        raise BusyError("the store is busy")
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def in_batches(items: Iterable[T]) -> Iterator[Sequence[T]]:
+    """Slices that fit an SQL `IN` list."""
+    listed = list(items)
+    return (listed[start : start + _IN_LIST] for start in range(0, len(listed), _IN_LIST))
+
+
+@contextmanager
+def _as_busy() -> Iterator[None]:
+    try:
+        yield
+    except (OperationalError, InterfaceError, PoolTimeoutError) as error:
+        cause = error.orig if isinstance(error, DBAPIError) else "no free connection"
+        raise BusyError(f"the store is unavailable: {str(cause).strip().splitlines()[0]}") from error
+
+
+def _url(location: str) -> sa.URL:
+    if "://" not in location:
+        url = sa.URL.create("sqlite", database=str(Path(location).expanduser()))
+    else:
+        try:
+            url = sa.make_url(location)
+        except (ArgumentError, ValueError):
+            raise DatabaseError("--db is neither a path nor a database URL") from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ".", ":memory:"):
+        raise DatabaseError("--db takes the path of a SQLite file, or a postgresql:// URL")
+    return url
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    for pragma in ("synchronous=FULL", "secure_delete=ON", "journal_size_limit=16777216"):
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,70 @@
+"""Passing telemetry on to another OTLP/HTTP backend, without ever holding up ingest."""
+
+import gzip
+import logging
+import queue
+import threading
+
+import httpx
+
+from .counters import Counters
+from .signals import Signal
+
+MOST_QUEUED_BYTES = 64 * 2**20
+_MOST_QUEUED = 10_000
+_RETRYABLE = (429, 502, 503, 504)
+_PAUSES = (0.5, 2.0)
+
+logger = logging.getLogger("spangate")
+
+
+class Forwarder:
+    def __init__(self, url: str, headers: dict[str, str], counters: Counters) -> None:
+        sent = headers | {"Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}
+        self._client = httpx.Client(base_url=url.rstrip("/").removesuffix("/v1/traces"), headers=sent, timeout=10)
+        self._count = counters.forwarded.labels
+        self._queue: queue.SimpleQueue[tuple[Signal, bytes] | None] = queue.SimpleQueue()
+        self._bytes, self._lock = 0, threading.Lock()
+        self._closing, self._failing = threading.Event(), False
+        self._thread = threading.Thread(target=self._run, name="forward", daemon=True)
+        self._thread.start()
+
+    def offer(self, signal: Signal, body: bytes) -> None:
+        with self._lock:
+            if self._bytes >= MOST_QUEUED_BYTES or self._queue.qsize() >= _MOST_QUEUED:
+                self._count("dropped").inc()
+                return
+            self._bytes += len(body)
+        self._queue.put((signal, body))
+
+    def close(self, seconds: float = 5) -> None:
+        """Send what is queued, for that long at most."""
+        self._closing.set()
+        self._queue.put(None)
+        self._thread.join(seconds)
+
+    def _run(self) -> None:
+        with self._client:
+            while entry := self._queue.get():
+                problem = self._send(entry[0], gzip.compress(entry[1], compresslevel=1))
+                self._count("failed" if problem else "sent").inc()
+                if problem and not self._failing:
+                    logger.warning("forwarding is failing (%s); spangate_forwards_total counts the losses", problem)
+                self._failing = problem is not None
+                with self._lock:
+                    self._bytes -= len(entry[1])
+
+    def _send(self, signal: Signal, body: bytes) -> str | None:
+        """None when the backend took it, else the last problem."""
+        for pause in (*_PAUSES, None):
+            try:
+                response = self._client.post(f"v1/{signal.name}", content=body)
+            except httpx.HTTPError as error:
+                problem = type(error).__name__
+            else:
+                problem = f"HTTP {response.status_code}"
+                if response.status_code not in _RETRYABLE:
+                    return None if response.is_success else problem
+            if pause is None or self._closing.wait(pause):
+                break
+        return problem

@@ -1,0 +1,87 @@
+"""One trace's row of the session index, and how a new piece changes it.
+
+The row keeps 28 bytes for each span or log record (`outline`) and the distinct session ids and labels (`facts`).
+That is enough to spot a resend and to resolve the session again without opening the stored chunks.
+"""
+
+import struct
+from dataclasses import dataclass, field
+from typing import Any
+from zlib import crc32
+
+from pydantic_core import from_json, to_json
+
+from spangate_extractor.identity import Claim, resolve
+
+from .pieces import LATEST, NOT_A_SPAN, Item, Piece
+from .tables import ALIAS
+
+# Span id, parent id, checksum of the content, checksum of the response id, position in `claims`.
+_ENTRY = struct.Struct("<8s8sIII")
+_MOST_SERVICES = 8
+
+
+@dataclass(slots=True)
+class Outline:
+    trace_id: bytes
+    entries: list[tuple[bytes, bytes, int, int, int]] = field(default_factory=list)
+    claims: dict[tuple[Claim, ...], int] = field(default_factory=dict)
+    keys: set[tuple[str, str]] = field(default_factory=set)
+    services: set[str] = field(default_factory=set)
+    start: int = LATEST
+    chunk_count: int = 0
+    _stored: bytes = b""
+
+    @classmethod
+    def load(cls, row: Any) -> "Outline":
+        claims, keys, start = from_json(row.facts)
+        return cls(
+            row.trace_id,
+            list(_ENTRY.iter_unpack(row.outline)),
+            {tuple(Claim(*claim) for claim in found): index for index, found in enumerate(claims)},
+            {(key, value) for key, value in keys},
+            set(from_json(row.services)),
+            start,
+            row.chunk_count,
+            row.outline,
+        )
+
+    def add(self, piece: Piece) -> list[Item]:
+        """Take in the piece, and give those of its items that are new."""
+        offered = {item.span_id for item in piece.items}
+        known = {(entry[0], entry[2]) for entry in self.entries if entry[0] in offered}
+        fresh = []
+        for item in piece.items:
+            if (key := (item.span_id, item.digest)) not in known:
+                known.add(key)
+                fresh.append(item)
+                claims = self.claims.setdefault(item.claims, len(self.claims))
+                self.entries.append((item.span_id, item.parent_id, item.digest, item.response, claims))
+        if fresh:
+            self.keys |= piece.keys
+            self.services |= piece.services
+            self.start = min(self.start, piece.start)
+            self.chunk_count += 1
+        return fresh
+
+    def row(self, now: int) -> dict[str, Any]:
+        """The new row. This also brings the aliases in `keys` up to date."""
+        entries, claims = self.entries, list(self.claims)
+        spans = {entry[0]: entry[1] for entry in entries if entry[3] != NOT_A_SPAN}
+        responses = {entry[3] for entry in entries} - {0}
+        claimed = [(entry[0], claims[entry[4]]) for entry in entries if claims[entry[4]]]
+        identity = resolve(claimed, spans, lambda value: crc32(value.encode()) >> 1 in responses)
+        self.keys = {key for key in self.keys if key[0] != ALIAS} | {(ALIAS, alias) for alias in identity.aliases}
+        added = entries[len(self._stored) // _ENTRY.size :]
+        return {
+            "trace_id": self.trace_id,
+            "session_id": identity.session_id or self.trace_id.hex(),
+            "identified": identity.session_id is not None,
+            "start_ns": now if self.start == LATEST else self.start,
+            "arrived_ns": now,
+            "span_count": len(spans),
+            "chunk_count": self.chunk_count,
+            "services": to_json(sorted(self.services)[:_MOST_SERVICES]).decode(),
+            "facts": to_json([claims, sorted(self.keys), self.start]),
+            "outline": self._stored + b"".join([_ENTRY.pack(*entry) for entry in added]),
+        }

@@ -1,0 +1,220 @@
+"""A request cut into one piece for each trace, with the little that the session index needs from it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from spangate_extractor import identity
+from spangate_extractor.content import label
+from spangate_extractor.identity import Claim
+from spangate_extractor.telemetry import UNTIMED, read_attributes, valid_id
+
+from .decode import Export, check_count
+from .signals import TRACES
+from .tables import ABOUT_RESPONSE, ABOUT_SESSION, ABOUT_TRACE, LABEL, ChunkKind
+from .wire import Envelope, Heads
+
+# In place of a response id's checksum, this marks an item that is not a span.
+NOT_A_SPAN = 2**32 - 1
+_NO_SPAN = bytes(8)
+LATEST = 2**63 - 1
+_LONGEST_SERVICE = 200
+
+
+class Item(NamedTuple):
+    """One span or log record. `digest` tells a resend from another item with the same id."""
+
+    span_id: bytes
+    parent_id: bytes
+    digest: int
+    response: int
+    claims: tuple[Claim, ...]
+    raw: bytes
+    # Its resource and scope, in the request's envelope.
+    home: tuple[Any, Any]
+
+
+@dataclass(slots=True)
+class Piece:
+    trace_id: bytes
+    kind: ChunkKind
+    items: list[Item] = field(default_factory=list)
+    keys: set[tuple[str, str]] = field(default_factory=set)
+    services: set[str] = field(default_factory=set)
+    start: int = LATEST
+
+    def body(self, items: list[Item]) -> bytes:
+        """The items as an OTLP request of their own."""
+        if self.kind is ChunkKind.REJECTION:
+            return b"\n".join(item.raw for item in items)
+        envelope = Envelope()
+        home: Any = (None, None)
+        for item in items:
+            if item.home is not home:
+                source, scope = item.home
+                if source is not home[0]:
+                    resource = envelope.resources.add(resource=source.resource, schema_url=source.schema_url)
+                append = resource.scopes.add(scope=scope.scope, schema_url=scope.schema_url).items.append
+                home = item.home
+            append(item.raw)
+        return envelope.SerializeToString()  # type: ignore[no-any-return]
+
+
+@dataclass(slots=True)
+class Cut:
+    pieces: list[Piece] = field(default_factory=list)
+    # How many items were left out, by reason.
+    rejected: Counter[str] = field(default_factory=Counter)
+
+    def reject(self, trace_id: bytes, reason: str) -> None:
+        self.rejected[reason] += 1
+        self.mark(trace_id, reason)
+
+    def mark(self, trace_id: bytes, reason: str) -> None:
+        """Note a loss on its trace, so that no check takes the rest for the whole."""
+        if valid_id(trace_id, 16):
+            self.pieces.append(rejection_piece(trace_id, [reason.encode()]))
+
+
+class _Origin(NamedTuple):
+    claims: tuple[Claim, ...]
+    keys: set[tuple[str, str]]
+    services: set[str]
+    timed: bool
+    digest: int
+
+
+def cut(export: Export) -> Cut:
+    envelope = Envelope.FromString(export.body)
+    check_count(envelope)
+    result = Cut()
+    noun = "span" if export.signal is TRACES else "log record"
+    for unreadable in export.unreadable:
+        result.reject(unreadable.trace_id, f"a {noun} could not be decoded")
+    result.pieces += _cut_spans(export, envelope, result) if export.signal is TRACES else _cut_logs(export, envelope)
+    return result
+
+
+def rejection_piece(trace_id: bytes, reasons: list[bytes]) -> Piece:
+    return Piece(trace_id, ChunkKind.REJECTION, [_by_content(reason, 0, (), (None, None)) for reason in reasons])
+
+
+def _cut_spans(export: Export, envelope: Any, result: Cut) -> list[Piece]:
+    pieces: dict[bytes, Piece] = {}
+    views = zip(envelope.resources, Heads.FromString(export.body).resources, export.request.resource_spans, strict=True)
+    for resource, resource_heads, parsed_resource in views:
+        origin = _origin(resource, parsed_resource)
+        touched: dict[bytes, Piece] = {}
+        for scope, heads, parsed in zip(
+            resource.scopes, resource_heads.scopes, parsed_resource.scope_spans, strict=True
+        ):
+            home = (resource, scope)
+            for raw, head, span in zip(scope.items, heads.spans, parsed.spans, strict=True):
+                trace_id, span_id = head.trace_id, head.span_id
+                piece = touched.get(trace_id)
+                if len(span_id) != 8 or span_id == _NO_SPAN or (piece is None and not valid_id(trace_id, 16)):
+                    result.reject(trace_id, "a span's trace id or span id is invalid")
+                    continue
+                if piece is None:
+                    piece = touched[trace_id] = pieces.setdefault(trace_id, Piece(trace_id, ChunkKind.SPANS))
+                if origin.timed and 0 < (start := head.start) < piece.start:
+                    piece.start = start
+                claims, response = origin.claims, 0
+                keys = head.attributes.keys
+                wanted, response_at, feedback = _plan(tuple(keys))
+                if wanted or response_at is not None:
+                    pairs = span.attributes
+                    if len(pairs) != len(keys):  # an empty key takes no place in the list
+                        wanted, response_at, _ = _plan(tuple(pair.key.encode() for pair in pairs))
+                    if response_at is not None:
+                        response = crc32(pairs[response_at].value.string_value.encode()) >> 1
+                    if wanted:
+                        attributes = read_attributes([pairs[index] for index in wanted])
+                        claims = identity.claims(attributes) + claims
+                        piece.keys.update(_label_keys(attributes))
+                if feedback:
+                    piece.keys.update((ABOUT_TRACE, link.trace_id[:16].hex()) for link in span.links)
+                piece.items.append(
+                    Item(span_id, head.parent_id[:8], crc32(raw, origin.digest), response, claims, raw, home)
+                )
+        for piece in touched.values():
+            piece.keys |= origin.keys
+            piece.services |= origin.services
+    return list(pieces.values())
+
+
+def _cut_logs(export: Export, envelope: Any) -> list[Piece]:
+    pieces: dict[object, Piece] = {}
+    for resource, parsed_resource in zip(envelope.resources, export.request.resource_logs, strict=True):
+        origin = _origin(resource, parsed_resource)
+        for scope, parsed in zip(resource.scopes, parsed_resource.scope_logs, strict=True):
+            home = (resource, scope)
+            for raw, log in zip(scope.items, parsed.log_records, strict=True):
+                pairs = log.attributes
+                attributes = read_attributes(
+                    pair for pair in pairs if _is_wanted(pair.key) or pair.key == identity.RESPONSE_ID
+                )
+                claims = identity.claims(attributes) + origin.claims
+                if valid_id(log.trace_id, 16):
+                    piece = pieces.setdefault(log.trace_id, Piece(log.trace_id, ChunkKind.LOGS))
+                    piece.items.append(_by_content(raw, origin.digest, identity.from_log(claims), home))
+                    continue
+                about = {(ABOUT_SESSION, claim.value) for claim in claims}
+                if response_id := label(attributes.get(identity.RESPONSE_ID)):
+                    about.add((ABOUT_RESPONSE, response_id[:500]))
+                piece = pieces.setdefault(frozenset(about), Piece(b"", ChunkKind.LOGS, keys=about))
+                piece.items.append(_by_content(raw, origin.digest, (), home))
+    for piece in pieces.values():
+        # Records of no trace are filed under an id made from their content, so that a resend finds them.
+        piece.trace_id = piece.trace_id or blake2b(b"".join(i.span_id for i in piece.items), digest_size=16).digest()
+    return list(pieces.values())
+
+
+def _by_content(raw: bytes, digest: int, claims: tuple[Claim, ...], home: tuple[Any, Any]) -> Item:
+    """What has no id of its own is known by a hash."""
+    content_id = blake2b(raw, digest_size=8).digest()
+    return Item(content_id, b"", digest, NOT_A_SPAN, claims, raw, home)
+
+
+def _origin(resource: Any, parsed: Any) -> _Origin:
+    attributes = read_attributes(parsed.resource.attributes)
+    service = label(attributes.get("service.name"))
+    return _Origin(
+        identity.claims(attributes, resource=True),
+        _label_keys(attributes),
+        {service[:_LONGEST_SERVICE]} if service else set(),
+        UNTIMED not in attributes,
+        crc32(resource.resource),
+    )
+
+
+def _label_keys(attributes: dict[str, Any]) -> set[tuple[str, str]]:
+    return {(LABEL + key, value) for key, value in identity.labels(attributes).items()}
+
+
+def _is_wanted(key: str) -> bool:
+    return key in identity.identity_keys() or key in identity.LABEL_KEYS or key.startswith(identity.LABEL_PREFIX)
+
+
+_Plan = tuple[tuple[int, ...], int | None, bool]
+
+
+def _plan(keys: tuple[bytes, ...]) -> _Plan:
+    """Where a span's ids and labels are, where its response id is, and whether it holds evaluations.
+
+    An instrumentation writes the same keys on span after span, so the answer is cached while they are few.
+    """
+    return _cached_plan(keys) if sum(map(len, keys)) < 4000 else _cached_plan.__wrapped__(keys)
+
+
+@lru_cache(maxsize=512)
+def _cached_plan(keys: tuple[bytes, ...]) -> _Plan:
+    names = [key.decode() for key in keys]
+    return (
+        tuple(index for index, name in enumerate(names) if _is_wanted(name)),
+        names.index(identity.RESPONSE_ID) if identity.RESPONSE_ID in names else None,
+        any(name.endswith((".evaluation.name", ".annotation.name")) for name in names),
+    )

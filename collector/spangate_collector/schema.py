@@ -1,0 +1,93 @@
+"""Bringing a database up to this release. Each package that owns tables has its own Alembic history."""
+
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy.exc import DBAPIError
+
+from .database import Database, DatabaseError
+from .errors import BusyError
+
+_ENVIRONMENT = Path(__file__).parent / "migrations"
+# Alembic keeps the running migration in module state.
+_ALEMBIC = threading.Lock()
+_PATIENCE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class History:
+    version_table: str
+    # Holds one file for each revision, named `r<revision>_<what>.py`.
+    folder: Path
+
+    @property
+    def revisions(self) -> list[str]:
+        return sorted(file.name[1:].partition("_")[0] for file in self.folder.glob("r*.py"))
+
+
+SPAN_HISTORY = History("collector_version", _ENVIRONMENT / "versions")
+
+
+def open_database(location: str | Path, histories: Sequence[History] = (SPAN_HISTORY,)) -> Database:
+    database = Database(location)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            _migrate(database, histories)
+            return database
+        except (BusyError, DBAPIError, DatabaseError) as error:
+            # A replica that started at the same moment may be migrating.
+            if (
+                isinstance(error, BusyError)
+                and "lock" in str(error).rpartition(": ")[2]
+                and time.monotonic() < deadline
+            ):
+                time.sleep(0.1)
+                continue
+            database.close()
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            reason = str(cause).removeprefix("the store is unavailable: ").splitlines()[0]
+            raise DatabaseError(f"cannot use the database {database.name}: {reason}") from None
+
+
+def _migrate(database: Database, histories: Sequence[History]) -> None:
+    with database.read() as connection:
+        behind = _behind(connection, histories)
+    database.prepare_file()
+    if not behind:
+        return
+    # Imported here because it is slow to load, and most starts have nothing to migrate.
+    from alembic import command
+    from alembic.config import Config
+
+    with _ALEMBIC, database.write() as connection:
+        database.lock(connection, [b"schema"])
+        for history in _behind(connection, histories):
+            config = Config(attributes={"connection": connection, "version_table": history.version_table})
+            options = {
+                "script_location": _ENVIRONMENT,
+                "version_locations": history.folder,
+                "path_separator": "newline",
+            }
+            for key, value in options.items():
+                config.set_main_option(key, str(value).replace("%", "%%"))
+            command.upgrade(config, "head")
+
+
+def _behind(connection: sa.Connection, histories: Sequence[History]) -> list[History]:
+    behind = []
+    for history in histories:
+        current = None
+        if sa.inspect(connection).has_table(history.version_table):
+            current = connection.scalar(
+                sa.select(sa.column("version_num")).select_from(sa.table(history.version_table))
+            )
+        if current is not None and current not in history.revisions:
+            raise DatabaseError(f"a newer spangate wrote it (revision {current}); upgrade spangate to open it")
+        if current != history.revisions[-1]:
+            behind.append(history)
+    return behind

@@ -1,0 +1,71 @@
+"""The span tables. Every key starts with the trace id, so that they can be sharded by it.
+
+There is no table of sessions: a session is the traces that name it, so none can be left over or out of date.
+"""
+
+from enum import IntEnum
+
+import sqlalchemy as sa
+
+from .database import AnyText
+
+metadata = sa.MetaData()
+
+
+class ChunkKind(IntEnum):
+    SPANS = 1
+    LOGS = 2
+    # Why something of this trace was not kept, as text.
+    REJECTION = 3
+
+
+# The stored truth: what one request held of one trace, as a zstd-compressed OTLP request.
+chunks = sa.Table(
+    "chunks",
+    metadata,
+    sa.Column("trace_id", sa.LargeBinary, primary_key=True),
+    sa.Column("seq", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("kind", sa.SmallInteger, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+# The session index, derived from the chunks. `outline.py` explains `facts` and `outline`.
+traces = sa.Table(
+    "traces",
+    metadata,
+    sa.Column("trace_id", sa.LargeBinary, primary_key=True),
+    sa.Column("session_id", AnyText, nullable=False),
+    sa.Column("identified", sa.Boolean, nullable=False),
+    sa.Column("start_ns", sa.BigInteger, nullable=False),
+    sa.Column("arrived_ns", sa.BigInteger, nullable=False),
+    sa.Column("span_count", sa.Integer, nullable=False),
+    sa.Column("chunk_count", sa.Integer, nullable=False),
+    # A JSON array of names.
+    sa.Column("services", sa.Text, nullable=False),
+    sa.Column("facts", sa.LargeBinary, nullable=False),
+    sa.Column("outline", sa.LargeBinary, nullable=False),
+    sa.Index("traces_by_session", "session_id", "start_ns"),
+    sa.Index("traces_by_start", "start_ns", "trace_id", "span_count", "services"),
+)
+
+# Other ways to find a trace: an id that lost, a label, or what it is feedback on.
+trace_keys = sa.Table(
+    "trace_keys",
+    metadata,
+    sa.Column("trace_id", sa.LargeBinary, primary_key=True),
+    sa.Column("key", AnyText, primary_key=True),
+    sa.Column("value", AnyText, primary_key=True),
+    sa.Index("trace_keys_by_value", "key", "value"),
+)
+ALIAS, LABEL = "alias", "label:"
+ABOUT_SESSION, ABOUT_TRACE, ABOUT_RESPONSE = "about-session", "about-trace", "about-response"
+
+# Most exporters never show a partial success, so the counts are kept for `spangate doctor`.
+rejections = sa.Table(
+    "rejections",
+    metadata,
+    sa.Column("signal", sa.Text, primary_key=True),
+    sa.Column("reason", sa.Text, primary_key=True),
+    sa.Column("count", sa.BigInteger, nullable=False),
+    sa.Column("last_ns", sa.BigInteger, nullable=False),
+)

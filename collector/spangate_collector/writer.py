@@ -1,0 +1,144 @@
+"""Everything that changes the span tables."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+import zstandard
+
+from .database import Database, in_batches
+from .decode import from_protobuf
+from .outline import Outline
+from .pieces import Piece, cut, rejection_piece
+from .signals import LOGS, TRACES
+from .tables import ChunkKind, chunks, rejections, trace_keys, traces
+
+_EXISTING = sa.select(traces).where(traces.c.trace_id.in_(sa.bindparam("ids", expanding=True)))
+_UPDATE = traces.update().where(traces.c.trace_id == sa.bindparam("id"))
+_DROP_KEY = trace_keys.delete().where(*(column == sa.bindparam(column.name) for column in trace_keys.c))
+
+
+def store(database: Database, pieces: Sequence[Piece]) -> int:
+    """Commit the pieces, and give the number of items that were new. A resend changes nothing."""
+    if not pieces:
+        return 0
+    # Compressing releases the interpreter, so it is done before the write lock is taken.
+    compress = zstandard.ZstdCompressor(level=1).compress
+    bodies = [compress(piece.body(piece.items)) for piece in pieces]
+    ids = {piece.trace_id for piece in pieces}
+    with database.write() as connection:
+        database.lock(connection, ids)
+        rows = (row for batch in in_batches(ids) for row in connection.execute(_EXISTING, {"ids": batch}))
+        outlines = {row.trace_id: Outline.load(row) for row in rows}
+        known_keys = {trace_id: set(outline.keys) for trace_id, outline in outlines.items()}
+        new_chunks, changed, count = [], {}, 0
+        for piece, body in zip(pieces, bodies, strict=True):
+            outline = outlines.get(piece.trace_id) or outlines.setdefault(piece.trace_id, Outline(piece.trace_id))
+            if fresh := outline.add(piece):
+                if len(fresh) < len(piece.items):
+                    body = compress(piece.body(fresh))
+                new_chunks.append(
+                    {"trace_id": piece.trace_id, "seq": outline.chunk_count, "kind": int(piece.kind), "body": body}
+                )
+                changed[piece.trace_id] = outline
+                count += len(fresh) if piece.kind is not ChunkKind.REJECTION else 0
+        if new_chunks:
+            connection.execute(chunks.insert(), new_chunks)
+            now = time.time_ns()
+            _save(connection, [(outline, outline.row(now)) for outline in changed.values()], known_keys)
+    return count
+
+
+def note_rejections(database: Database, signal: str, reasons: Counter[str]) -> None:
+    with database.write() as connection:
+        database.lock(connection, [b"rejections"])
+        for reason, count in reasons.items():
+            row = rejections.update().where(rejections.c.signal == signal, rejections.c.reason == reason)
+            now = time.time_ns()
+            if not connection.execute(row.values(count=rejections.c["count"] + count, last_ns=now)).rowcount:
+                connection.execute(rejections.insert().values(signal=signal, reason=reason, count=count, last_ns=now))
+
+
+def delete_traces(database: Database, trace_ids: Iterable[bytes]) -> None:
+    """All in one transaction: half a session must never be left to be judged."""
+    ids = list(trace_ids)
+    with database.write() as connection:
+        database.lock(connection, ids)
+        _delete(connection, ids)
+
+
+def expire(database: Database, before_ns: int) -> int:
+    """Delete the sessions of which nothing has arrived since then, and give their number."""
+    other = traces.alias()
+    active = sa.exists().where(other.c.session_id == traces.c.session_id, other.c.arrived_ns >= before_ns)
+    with database.read() as connection:
+        stale = connection.scalars(
+            sa.select(traces.c.session_id).where(traces.c.arrived_ns < before_ns, ~active).distinct()
+        ).all()
+    for batch in in_batches(stale):
+        query = sa.select(traces.c.trace_id).where(traces.c.session_id.in_(batch), ~active)
+        with database.write() as connection:
+            database.lock(connection, connection.scalars(query).all())
+            _delete(connection, connection.scalars(query).all())
+    return len(stale)
+
+
+def reindex(database: Database) -> int:
+    """Rebuild the session index from the stored chunks, and give the number of traces."""
+    after, total = b"", 0
+    while True:
+        with database.write() as connection:
+            page = sa.select(chunks.c.trace_id).where(chunks.c.trace_id > after).distinct().order_by(chunks.c.trace_id)
+            ids = connection.scalars(page.limit(100)).all()
+            if not ids:
+                return total
+            database.lock(connection, ids)
+            arrivals = sa.select(traces.c.trace_id, traces.c.arrived_ns).where(traces.c.trace_id.in_(ids))
+            arrived = {row.trace_id: row.arrived_ns for row in connection.execute(arrivals)}
+            outlines = {trace_id: Outline(trace_id) for trace_id in ids}
+            for chunk in connection.execute(sa.select(chunks).where(chunks.c.trace_id.in_(ids)).order_by(chunks.c.seq)):
+                outline = outlines[chunk.trace_id]
+                for piece in _pieces_of(chunk):
+                    outline.add(piece)
+                outline.chunk_count = chunk.seq
+            for table in (traces, trace_keys):
+                connection.execute(table.delete().where(table.c.trace_id.in_(ids)))
+            _save(connection, [(o, o.row(arrived.get(o.trace_id) or time.time_ns())) for o in outlines.values()], {})
+        after, total = ids[-1], total + len(ids)
+
+
+def _pieces_of(chunk: Any) -> list[Piece]:
+    body = zstandard.decompress(chunk.body)
+    if chunk.kind == ChunkKind.REJECTION:
+        return [rejection_piece(chunk.trace_id, body.split(b"\n"))]
+    return cut(from_protobuf(TRACES if chunk.kind == ChunkKind.SPANS else LOGS, body)).pieces
+
+
+def _save(
+    connection: sa.Connection, rows: list[tuple[Outline, dict[str, Any]]], known_keys: dict[bytes, set[tuple[str, str]]]
+) -> None:
+    inserts, updates, added, dropped = [], [], [], []
+    for outline, row in rows:
+        trace_id = outline.trace_id
+        if (known := known_keys.get(trace_id)) is None:
+            inserts.append(row)
+        else:
+            updates.append(row | {"id": trace_id})
+            dropped += [{"trace_id": trace_id, "key": key, "value": value} for key, value in known - outline.keys]
+        added += [{"trace_id": trace_id, "key": key, "value": value} for key, value in outline.keys - (known or set())]
+    for statement, parameters in (
+        (traces.insert(), inserts),
+        (_UPDATE, updates),
+        (_DROP_KEY, dropped),
+        (trace_keys.insert(), added),
+    ):
+        if parameters:
+            connection.execute(statement, parameters)
+
+
+def _delete(connection: sa.Connection, ids: Iterable[bytes]) -> None:
+    for batch in in_batches(ids):
+        for table in (chunks, trace_keys, traces):
+            connection.execute(table.delete().where(table.c.trace_id.in_(batch)))
