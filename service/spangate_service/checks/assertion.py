@@ -1,0 +1,53 @@
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Self
+
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+
+from ..evidence import Evidence, Seen
+from ..wording import listing
+from .base import Check, Outcome
+
+if TYPE_CHECKING:
+    from ..expressions.syntax import Expression
+
+LONGEST = 2000
+
+
+class Assert(Check):
+    """An expression over the session's steps or, under `aggregate`, over all sessions."""
+
+    key = "assert"
+    shorthand = "that"
+
+    that: str = Field(min_length=1, max_length=LONGEST)
+
+    _expression: "Expression" = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _parse(self, info: ValidationInfo) -> Self:
+        from ..expressions.syntax import parse  # the parser is slow to load, and many suites need none
+
+        self._expression = parse(self.that, info.context.vars if info.context else {})
+        if info.context and self._expression.vars:
+            info.context.used["vars"] = self._expression.vars
+        return self
+
+    def evaluate(self, evidence: Evidence) -> Outcome:
+        return self._outcome(Seen([evidence]), evidence)
+
+    def evaluate_across(self, sessions: Seen[Evidence]) -> Outcome:
+        return self._outcome(sessions, None)
+
+    def tools_assumed_absent(self) -> Iterable[str]:
+        return self._expression.tool_names
+
+    def _outcome(self, sessions: Seen[Evidence], only: Evidence | None) -> Outcome:
+        from ..expressions.evaluate import evaluate
+
+        result = evaluate(self._expression, sessions, only)
+        measured = listing((f"{text} is {value}" for text, value in result.measured.items()), "; ")
+        place = f"in session {only.session_id}" if only else f"over {len(sessions.so_far)} session(s)"
+        outcome = Outcome.of(result.truth, " ".join(self.that.split()), f"{measured or 'it is false'} {place}", result.span_ids)
+        if outcome.verdict == "pass" and measured:
+            outcome.message += f" Measured: {measured}."
+        return outcome

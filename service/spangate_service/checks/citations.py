@@ -1,0 +1,54 @@
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from spangate_extractor.record import Exchange
+
+from ..evidence import Evidence
+from ..fields import Count
+from ..truth import UndecidedError
+from ..wording import listing, show
+from .answers import AnswerCheck
+from .base import Outcome, SuiteContext
+from .documents import describe, documents_of, is_named
+from .values import OBSCURED, is_obscured
+
+
+class Citations(AnswerCheck):
+    """The answer has citations and, with `retrieved`, each is the id or source of a retrieved document."""
+
+    key = "citations"
+    shorthand = "at_least"
+
+    at_least: Count = 1
+    retrieved: bool = False
+
+    @classmethod
+    def read(cls, value: Any, context: SuiteContext) -> Self:
+        return super().read({} if value is True else value, context)
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if not self.at_least and not self.retrieved:
+            raise ValueError("`at_least: 0` alone cannot fail; add `retrieved: true`")
+        return self
+
+    def evaluate_answer(self, exchange: Exchange, subject: str, evidence: Evidence) -> Outcome:
+        if exchange.citations is None:
+            fix = "set answer.citations on a span, to an empty list when there are none"
+            raise UndecidedError(evidence.missing(None, "the answer's citations", exchange.span_id, fix))
+        return Outcome.first_of(self._demands(exchange.citations, exchange, subject, evidence))
+
+    def _demands(self, cited: list[str], exchange: Exchange, subject: str, evidence: Evidence) -> Iterator[Outcome]:
+        expected = f"{subject} to have at least {self.at_least} citation(s)"
+        yield Outcome.of(len(cited) >= self.at_least, expected, f"it has {len(cited)}", [exchange.span_id])
+        if self.retrieved:
+            # A document that was only retrieved later cannot have been the source.
+            number = next(n for n, each in enumerate(evidence.record.exchanges or (), 1) if each is exchange)
+            documents = documents_of(evidence, chosen=lambda retrieval: (retrieval.exchange or 0) <= number)
+            happened = f"the documents were {listing(map(describe, documents.so_far)) or 'none'}"
+            for citation in cited:
+                truth = OBSCURED if is_obscured(citation) else documents.any(partial(is_named, name=citation, evidence=evidence))
+                yield Outcome.of(truth, f"the citation {show(citation)} to be a retrieved document", happened, [exchange.span_id])

@@ -1,0 +1,52 @@
+"""The documents that reached the agent."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from spangate_extractor.record import Document, Retrieval
+
+from ..evidence import Evidence, Seen
+from ..truth import Truth, Unknown, any_true
+from .values import OBSCURED, is_obscured
+
+
+class Found(NamedTuple):
+    document: Document
+    span_id: str
+
+
+def documents_of(
+    evidence: Evidence, top_k: int | None = None, chosen: Callable[[Retrieval], Truth] = lambda _: True
+) -> Seen[Found]:
+    """After reranking, if there was any. `top_k` keeps the first of each retrieval."""
+    retrievals = evidence.retrievals.where(chosen)
+    doubt = retrievals.doubt if retrievals.doubt is not None else evidence.doubt("documents")
+    found = [
+        Found(document, retrieval.span_id)
+        for retrieval in retrievals.so_far
+        for document in ((retrieval.documents or []) if retrieval.reranked is None else retrieval.reranked)[:top_k]
+    ]
+    # A document that was lost may have stood before those that are shown.
+    return Seen(() if top_k and doubt is not None else found, doubt)
+
+
+def is_named(found: Found, name: str, evidence: Evidence) -> Truth:
+    """Whether that is the document's id or source. Without an id, a name that is no link or path stays open."""
+    document = found.document
+    if name in (document.id, document.source):
+        return True
+    needed = "source" if "/" in name else "id"
+    if getattr(document, needed) is None:
+        return missing_field(found, needed, evidence)
+    return any_true(OBSCURED if is_obscured(value) else False for value in (document.id, document.source))
+
+
+def missing_field(found: Found, name: str, evidence: Evidence) -> Unknown:
+    fix = f"have the retriever record each document's {name}"
+    what = f"the {name} of a retrieved document"
+    return evidence.missing("document_content" if name == "content" else None, what, found.span_id, fix)
+
+
+def describe(found: Found) -> str:
+    document = found.document
+    return repr(document.id or document.source or (document.content or "")[:40])

@@ -1,0 +1,109 @@
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from spangate_extractor.record import ToolCall
+
+from ..evidence import Evidence, Seen
+from ..fields import Name, OneOrMore
+from ..truth import Truth, Unknown, all_true, any_true, negate
+from ..wording import listing, show
+from .base import Check, Outcome
+from .selector import Selector, arguments_of, got, parameter, span_ids
+from .values import ABSENT, OBSCURED, canonical, is_obscured
+
+
+class Must(Selector):
+    """What each selected call has to meet."""
+
+    shorthand = None
+
+    preceded_by: Selector | None = None
+    followed_by: Selector | None = None
+    # True for all the arguments, or the params that make two calls the same.
+    unique: bool | OneOrMore[Name] = False
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not any(getattr(self, name) for name in self.model_fields_set):
+            raise ValueError("give at least one condition")
+        return self
+
+
+class EachCall(Selector, Check):
+    """Every selected call meets `must`. It also holds when there is none."""
+
+    key = "each_call"
+    shorthand = None
+
+    must: Must
+
+    def evaluate(self, evidence: Evidence) -> Outcome:
+        each = f"each call of {self.subject}{self.qualifier}"
+        chosen = [(call, truth) for call in evidence.calls.so_far if (truth := self.test(call, evidence)) is not False]
+        neighbours = [(word, other, other.select(evidence)) for word, other in self._neighbours()]
+        undecided: list[Truth] = [evidence.calls.all(lambda _: True)]
+        for call, selected in chosen:
+            for truth, expected, happened in self._demands(call, neighbours, evidence):
+                if truth is False and selected is True:
+                    where = f"the call at turn {call.turn}" if call.turn else f"a call of {call.name!r}"
+                    message = f"for {where} in session {evidence.session_id} {happened}"
+                    return Outcome.of(False, f"{each} {expected}", message, [call.span_id])
+                undecided.append(any_true((negate(selected), truth)))
+        outcome = Outcome.of(all_true(undecided), f"{each} to meet its conditions ({len(chosen)} seen)", "")
+        return Outcome.first_of([outcome, self._unique(each, chosen, evidence)]) if self.must.unique else outcome
+
+    def tools_assumed_absent(self) -> Iterable[str]:
+        return self.tools_named()
+
+    def _neighbours(self) -> list[tuple[str, Selector]]:
+        given = (("preceded", self.must.preceded_by), ("followed", self.must.followed_by))
+        return [(word, other) for word, other in given if other]
+
+    def _demands(
+        self, call: ToolCall, neighbours: list[tuple[str, Selector, Seen[ToolCall]]], evidence: Evidence
+    ) -> Iterator[tuple[Truth, str, str]]:
+        must = self.must
+        if must.name or must.agent or must.exchange:
+            happened = f"it was {call.name!r} of agent {call.agent!r} in exchange {call.exchange}"
+            yield all_true((must.names(call), must.in_scope(call, evidence))), f"to be of {must.subject}", happened
+        for truth, expected, value in must.details(call, evidence):
+            yield truth, f"to have its {expected.replace(' to ', ' ', 1)}", got(value) if truth is False else ""
+        for word, other, candidates in neighbours:
+            if word == "preceded":
+                found = any_true(evidence.earlier(each, call) for each in candidates.so_far)
+            else:
+                found = any_true(evidence.earlier(call, each) for each in reversed(candidates.so_far))
+            found = candidates.doubt if found is False and candidates.doubt is not None else found
+            side = "an earlier" if word == "preceded" else "a later"
+            yield found, f"to be {word} by {other.subject}{other.qualifier}", f"there was none in {side} turn"
+
+    def _unique(self, each: str, chosen: list[tuple[ToolCall, Truth]], evidence: Evidence) -> Outcome:
+        paths = self.must.unique if isinstance(self.must.unique, list) else None
+        expected = f"{each} to be unique" + (f" in {listing(map(repr, paths))}" if paths else "")
+        groups: dict[str, dict[str | None, list[tuple[ToolCall, Truth]]]] = {}
+        for call, selected in chosen:
+            identity = call_identity(call, paths, evidence)
+            key, entry = (None, (call, identity)) if isinstance(identity, Unknown) else (identity, (call, selected))
+            groups.setdefault(call.name, {}).setdefault(key, []).append(entry)
+        doubts: list[Truth] = []
+        for by_identity in groups.values():
+            for key, entries in by_identity.items():
+                sure = [call for call, truth in entries if truth is True]
+                if len(sure) > 1:
+                    happened = f"{sure[0].name!r} was called {len(sure)} times with {show(sure[0].arguments)}"
+                    return Outcome.of(False, expected, f"{happened} in session {evidence.session_id}", span_ids(sure))
+                if len(entries) > 1 or (key is None and len(by_identity) > 1):
+                    doubts += [truth for _, truth in entries]
+        return Outcome.of(all_true(doubts), expected, "")
+
+
+def call_identity(call: ToolCall, paths: list[str] | None, evidence: Evidence) -> str | Unknown:
+    """A text that two calls share when these params, or all their arguments, are equal."""
+    values: list[Any] = [parameter(call, path, evidence) for path in paths] if paths else [arguments_of(call, evidence)]
+    for value in values:
+        if isinstance(value, Unknown):
+            return value
+    values = [[] if value is ABSENT else [value] for value in values]
+    return OBSCURED if is_obscured(values) else canonical(values)

@@ -1,0 +1,100 @@
+"""Limits on how often tools are called, repeated and retried."""
+
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+from spangate_extractor.record import ToolCall
+
+from ..evidence import Evidence, Range
+from ..fields import Count, Positive
+from ..truth import Truth, Unknown, all_true
+from ..wording import show
+from .base import Check, Outcome
+from .each_call import call_identity
+from .selector import Selector, has_status, span_ids
+
+
+class CallLimit(Selector, Check):
+    shorthand = "limit"
+
+    def tools_assumed_absent(self) -> Iterable[str]:
+        return self.tools_named()
+
+    def candidates(self, evidence: Evidence) -> dict[str, list[tuple[ToolCall, Truth]]]:
+        """The calls that are or may be selected, by name."""
+        by_name: dict[str, list[tuple[ToolCall, Truth]]] = {}
+        for call in evidence.calls.so_far:
+            if (selected := self.test(call, evidence)) is not False:
+                by_name.setdefault(call.name, []).append((call, selected))
+        return by_name
+
+
+class MaxToolCalls(CallLimit):
+    """At most this many calls, of any tool or of the selected ones."""
+
+    key = "max_tool_calls"
+
+    limit: Count
+
+    def evaluate(self, evidence: Evidence) -> Outcome:
+        count = evidence.calls.count(lambda call: self.test(call, evidence))
+        expected = f"at most {self.limit} call(s) of {self.subject}{self.qualifier}"
+        happened = f"found {count} in session {evidence.session_id}"
+        return Outcome.of(count.at_most(self.limit), expected, happened, span_ids(self.select(evidence).so_far[self.limit :]))
+
+
+class MaxRepeats(CallLimit):
+    """No tool is called more than this many times with the same arguments."""
+
+    key = "max_repeats"
+
+    limit: Positive
+
+    def evaluate(self, evidence: Evidence) -> Outcome:
+        expected = f"{self.subject}{self.qualifier} to be called at most {self.limit} time(s) with the same arguments"
+        truths = [evidence.calls.all(lambda _: True)]
+        for name, calls in self.candidates(evidence).items():
+            same: dict[str, list[ToolCall]] = {}
+            unsure: list[Unknown] = []
+            for call, selected in calls:
+                identity = selected if isinstance(selected, Unknown) else call_identity(call, None, evidence)
+                if isinstance(identity, Unknown):
+                    unsure.append(identity)
+                else:
+                    same.setdefault(identity, []).append(call)
+            most = max(same.values(), key=len, default=[])
+            if len(most) > self.limit:
+                happened = f"{name!r} was called {len(most)} times with {show(most[0].arguments)}"
+                return Outcome.of(False, expected, f"{happened} in session {evidence.session_id}", span_ids(most))
+            truths += [Range(len(most), len(most) + len(unsure), unsure[0]).at_most(self.limit)] if unsure else []
+        return Outcome.of(all_true(truths), expected, "")
+
+
+class MaxRetries(CallLimit):
+    """After a tool fails, it is called again at most this many times before it succeeds."""
+
+    key = "max_retries"
+
+    limit: Count
+
+    def evaluate(self, evidence: Evidence) -> Outcome:
+        expected = f"{self.subject}{self.qualifier} to be retried at most {self.limit} time(s) in a row"
+        truths = [evidence.calls.all(lambda _: True)]
+        for name, calls in self.candidates(evidence).items():
+            # How many retries in a row there surely were, and may have been, up to each call.
+            sure = possible = 0
+            doubt: Truth = True
+            for position, ((previous, selected), (call, _)) in enumerate(pairwise(calls), 1):
+                failed = all_true((selected, has_status(previous, "error", evidence)))
+                retry = all_true((failed, evidence.earlier(previous, call)))
+                if retry is False and previous.turn is not None and previous.turn == call.turn and failed is not False:
+                    continue  # calls of one turn are no retries of each other, nor do they end a run of them
+                sure, possible = (sure + 1 if retry is True else 0), (0 if retry is False else possible + 1)
+                doubt = retry if isinstance(retry, Unknown) else doubt
+                if sure > self.limit:
+                    happened = f"{name!r} was retried {sure} time(s) in a row in session {evidence.session_id}"
+                    return Outcome.of(False, expected, happened, span_ids(c for c, _ in calls[position - sure : position + 1]))
+                if possible > self.limit:
+                    truths.append(doubt)
+        return Outcome.of(all_true(truths), expected, "")

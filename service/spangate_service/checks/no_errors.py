@@ -1,0 +1,29 @@
+from typing import Literal
+
+from pydantic import Field
+
+from ..evidence import Evidence, Seen
+from ..fields import Name, OneOrMore
+from ..truth import all_true
+from ..wording import listing, show
+from .base import Check, Outcome
+from .selector import has_status
+
+
+class NoErrors(Check):
+    """No step or span failed, apart from those named under `except`."""
+
+    key = "no_errors"
+    shorthand = "enabled"
+
+    enabled: Literal[True, "yes", "on"] = True
+    excepted: OneOrMore[Name] | None = Field(None, alias="except")
+
+    def evaluate(self, evidence: Evidence) -> Outcome:
+        excepted = self.excepted or ()
+        errors = [error for error in evidence.record.errors if error.name not in excepted]
+        none_seen = Seen(errors, evidence.doubt("errors")).all(lambda _: False)
+        calls_ok = evidence.calls.all(lambda call: call.name in excepted or has_status(call, "ok", evidence))
+        found = listing(f"{error.name!r}" + (f" ({show(error.message)})" if error.message else "") for error in errors[:5])
+        happened = f"{found or 'a tool call'} failed in session {evidence.session_id}"
+        return Outcome.of(all_true((none_seen, calls_ok)), "no errors", happened, [error.span_id for error in errors])

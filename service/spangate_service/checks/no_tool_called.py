@@ -1,0 +1,28 @@
+from collections.abc import Iterable
+
+from ..evidence import Evidence
+from ..truth import negate
+from ..wording import listing
+from .base import Check, Outcome
+from .selector import Selector, span_ids, when_called
+
+
+class NoToolCalled(Selector, Check):
+    """No call matches the selector."""
+
+    key = "no_tool_called"
+
+    def evaluate(self, evidence: Evidence) -> Outcome:
+        selected = self.select(evidence)
+        found = selected.so_far
+        exact = self.name is not None and len(self.name) == 1 and "*" not in self.name[0]
+        which = "it" if exact else listing(dict.fromkeys(repr(call.name) for call in found))
+        return Outcome.of(
+            negate(selected.any(lambda _: True)),
+            f"{self.subject}{self.qualifier} to never be called",
+            f"{which} was called {when_called(found)} in session {evidence.session_id}",
+            span_ids(found),
+        )
+
+    def tools_assumed_absent(self) -> Iterable[str]:
+        return self.tools_named()

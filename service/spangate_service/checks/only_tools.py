@@ -1,0 +1,26 @@
+from ..evidence import Evidence
+from ..fields import Listed
+from ..truth import any_true, negate
+from ..wording import listing
+from .base import Check, Outcome
+from .selector import Selector, span_ids, when_called
+
+
+class OnlyTools(Check):
+    """Every call matches one of these names or selectors."""
+
+    key = "only_tools"
+    shorthand = "tools"
+
+    tools: Listed[Selector]
+
+    def evaluate(self, evidence: Evidence) -> Outcome:
+        strays = evidence.calls.where(lambda call: negate(any_true(tool.test(call, evidence) for tool in self.tools)))
+        allowed = listing(tool.subject.removeprefix("tool ") + tool.qualifier for tool in self.tools)
+        found = listing(dict.fromkeys(repr(call.name) for call in strays.so_far))
+        return Outcome.of(
+            strays.all(lambda _: False),
+            f"only {allowed} to be called" if self.tools else "no tool to be called",
+            f"{found} was called {when_called(strays.so_far)} in session {evidence.session_id}",
+            span_ids(strays.so_far),
+        )

@@ -1,0 +1,178 @@
+"""One request's way from a suite and sessions to a report."""
+
+import random
+import uuid
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from functools import partial
+
+from spangate_collector.database import Database
+from spangate_extractor import Session
+
+from .cases import Sampling, case_result, cited, is_costly, judge_trial, planned_trials
+from .checks.base import Check
+from .evidence import Evidence, Seen, Shared
+from .gate.changes import Selection, select
+from .gate.compare import apply_gate
+from .gate.metrics import summarise_layers
+from .report import CONTRACT_PREFIX, SCHEMA_VERSION, AggregateResult, CaseResult, CheckResult, Report, Sample, Trial, combine
+from .request import AssertRequest, ContractResult
+from .suite.model import LAYERS, Case, Suite
+from .trials import Found, TrialFinder
+from .truth import Unknown
+from .typos import near_misses
+
+_SAMPLES = 3
+_LONGEST_SAMPLE = 1000
+_JUDGING_THREADS = 8
+
+
+class Evaluation:
+    """Poll `finder` until it is done, then call `report`."""
+
+    def __init__(self, database: Database, request: AssertRequest, suite: Suite, baseline: Report | None, shared: Shared) -> None:
+        self.request, self.suite = request, suite
+        self._baseline, self._shared = baseline, shared
+        self._selection: Selection = select(request.layers or (), request.changes or ())
+        self._stopped = any(result.verdict == "fail" for result in request.contracts or ())
+        self.cases = [case for case in suite.cases if case.layer in self._selection.layers and not self._stopped]
+        self.finder = TrialFinder(database, request, suite, self.cases, shared)
+
+    def report(self) -> Report:
+        request, suite = self.request, self.suite
+        found = self.finder.trials
+        found |= {case.id: self._with_missing(case, found[case.id]) for case in self.cases}
+        trials = [trial for trials in found.values() for trial in trials]
+        sessions = list({id(trial.evidence): trial.evidence for trial in trials if trial.evidence}.values())
+        cases = [*map(self._contract_case, request.contracts or ()), *self._judge(found)]
+        aggregate = [] if self._stopped else self._aggregate(sessions, trials)
+        self._warn([evidence.record for evidence in sessions])
+        report = Report(
+            SCHEMA_VERSION,
+            uuid.uuid4().hex,
+            suite.name,
+            combine([each.verdict for each in cases] + [each.verdict for each in aggregate]),
+            datetime.now(UTC),
+            cases,
+            aggregate,
+            summarise_layers(cases),
+            suite.configuration | (request.configuration or {}) | _configuration(e.record for e in sessions),
+            self._shared.warnings,
+            run_id=request.run_id,
+            filters=self._filters(),
+            changes=request.changes or [],
+            definition={
+                "always": [check.definition for check in suite.always],
+                "aggregate": [check.definition for check in suite.aggregate],
+                "tolerance": suite.tolerance.flat() if suite.tolerance else {},
+                "contracts": suite.contracts,
+                "prices": {model: price.model_dump(exclude_none=True) for model, price in suite.prices.items()},
+                "layers": {case.id: case.layer for case in suite.cases},
+            },
+            samples=_samples(cases, found),
+        )
+        if self._baseline or request.waivers:
+            apply_gate(report, self._baseline, request.waivers or [], request.baseline if isinstance(request.baseline, str) else None)
+        return report
+
+    def _with_missing(self, case: Case, found: list[Found]) -> list[Found]:
+        planned = planned_trials(case, len(found))
+        fix = "run the agent once for each trial"
+        if self.request.run_id:
+            fix = f"label each trial's spans with spangate.run.id={self.request.run_id} and test.case.name={case.id}"
+        if self.finder.selected_traffic:
+            fix = "widen the filters"
+        problem = f"Found {len(found)} session(s) for {planned} trial(s). Fix: {fix}."
+        return found + [Found("", None, None, problem) for _ in range(planned - len(found))]
+
+    def _judge(self, found: dict[str, list[Found]]) -> list[CaseResult]:
+        sampling = Sampling(self.request.judge_sample, self.request.seed)
+        always = [(check, True, is_costly(check)) for check in self.suite.always]
+        jobs, costly = [], False
+        for case in self.cases:
+            checks = [(check, False, is_costly(check)) for check in case.checks] + always
+            costly = costly or any(flag for _, _, flag in checks)
+            for number, trial in enumerate(found[case.id]):
+                # Sessions of stored traffic keep their ids from run to run. Fresh trials only keep their number.
+                sampled = sampling.takes(case, trial.name if self.finder.selected_traffic else str(number))
+                jobs.append(partial(judge_trial, self.suite, checks, trial, sampled=sampled))
+        if costly:
+            with ThreadPoolExecutor(_JUDGING_THREADS) as pool:
+                trials = iter(list(pool.map(lambda job: job(), jobs)))
+        else:
+            trials = iter([job() for job in jobs])
+        return [case_result(case, [next(trials) for _ in found[case.id]], self.request.max_inconclusive) for case in self.cases]
+
+    def _aggregate(self, sessions: list[Evidence], trials: list[Found]) -> list[AggregateResult]:
+        absent = [trial for trial in trials if trial.evidence is None]
+        doubt = Unknown(absent[0].problem or "") if absent else None
+        if not sessions and doubt is None:
+            doubt = Unknown("There are no sessions. Fix: select a case that has some.")
+        complete = [evidence for evidence in sessions if evidence.incomplete is None]
+        left_out = len(absent) + len(sessions) - len(complete)
+        if complete and 0 < left_out <= (self.request.max_inconclusive or 0) * (len(absent) + len(sessions)) + 1e-9:
+            sessions, doubt = complete, None
+        outcomes = [(check, check.run(Seen(sessions, doubt))) for check in self.suite.aggregate]
+        return [AggregateResult(c.key, outcome.verdict, outcome.message, c.definition, cited(outcome)) for c, outcome in outcomes]
+
+    def _contract_case(self, result: ContractResult) -> CaseResult:
+        passed = int(result.verdict == "pass")
+        trial = Trial(None, result.verdict, "finished", [CheckResult("contract", result.verdict, result.message)])
+        definition = {"layer": "component", "command": self.suite.contracts.get(result.name)}
+        return CaseResult(CONTRACT_PREFIX + result.name, "component", result.verdict, passed, 1, definition, [trial], passed)
+
+    def _filters(self) -> dict[str, object]:
+        request = self.request
+        filters: dict[str, object] = {}
+        if self._selection.layers != set(LAYERS):
+            filters["layers"] = [layer for layer in LAYERS if layer in self._selection.layers]
+        if self._stopped:
+            filters["stopped"] = "a contract failed"
+        if request.judge_sample is not None and request.judge_sample < 1:
+            filters["judge_sample"] = request.judge_sample
+        if self.finder.selected_traffic:
+            selecting = {"service", "label", "since", "until", "sample", "seed"}
+            filters["traffic"] = request.model_dump(mode="json", include=selecting, exclude_unset=True)
+        if request.max_inconclusive:
+            filters["max_inconclusive"] = request.max_inconclusive
+        return filters
+
+    def _warn(self, records: list[Session]) -> None:
+        warn, suite = self._shared.warn, self.suite
+        submitted = {result.name for result in self.request.contracts or ()}
+        for name in self._selection.contracts_to_run(suite.contracts):
+            if name not in submitted and not self._stopped:
+                state = "was not run" if name in suite.contracts else "is not configured under `contracts`"
+                warn(f"The {name} contract is selected, but it {state}.")
+        if suite.cases and not self.cases and not self._stopped:
+            warn("No case is in the selected layers.")
+        for case in self.cases:
+            if case.layer == "safety" and case.min_pass is not None and case.min_pass != case.trials:
+                warn(f"The safety case {case.id!r} must pass every trial, so its min_pass has no effect.")
+        checks: list[Check] = [*suite.always, *suite.aggregate, *(check for case in self.cases for check in case.checks)]
+        for warning in near_misses(checks, records):
+            warn(warning)
+
+
+def _configuration(records: Iterable[Session]) -> dict[str, str]:
+    named: dict[str, set[str | None]] = {}
+    for record in records:
+        for turn in record.model_calls or ():
+            named.setdefault("model", set()).add(turn.model)
+            named.setdefault("prompt_version", set()).add(turn.prompt_version)
+        for key, value in record.components.items():
+            named.setdefault(key, set()).update(value.split(", "))
+    return {key: ", ".join(sorted(filter(None, values))[:10]) for key, values in named.items() if any(values)}
+
+
+def _samples(cases: list[CaseResult], found: dict[str, list[Found]]) -> list[Sample]:
+    samples = []
+    for case in cases:
+        pairs = zip(case.trials, found.get(case.id, ()), strict=False) if case.verdict == "pass" else ()
+        records = (each.evidence.record for trial, each in pairs if trial.verdict == "pass" and each.evidence)
+        if (record := next((r for r in records if r.output is not None), None)) and record.exchanges:
+            asked = record.exchanges[-1].input
+            samples.append(Sample(case.id, record.session_id, asked and asked[:_LONGEST_SAMPLE], str(record.output)[:_LONGEST_SAMPLE]))
+    # Other cases in each report, so that over time a reader sees them all.
+    return random.sample(samples, min(_SAMPLES, len(samples)))

@@ -1,0 +1,219 @@
+"""Evaluating an expression over one session or many."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from spangate_extractor.record import Step
+
+from ..checks.values import ABSENT, OBSCURED, is_obscured
+from ..evidence import Evidence, Seen, Shared
+from ..truth import Truth, UndecidedError, Unknown, all_true, any_true, negate
+from . import fields
+from .functions import Members, apply
+from .operators import calculate, compare, describe, truth_of
+from .syntax import Expression, Node
+
+# For each step that it is over, and once more. Nested loops could otherwise multiply without bound.
+WORK_PER_STEP = 2_000
+WORK = 200_000
+_MOST_SPAN_IDS = 20
+
+
+@dataclass(slots=True)
+class Result:
+    truth: Truth = False
+    # The value of each function and field that the outermost level uses.
+    measured: dict[str, str] = field(default_factory=dict)
+    span_ids: list[str] = field(default_factory=list)
+
+
+class _Scope(NamedTuple):
+    session: Evidence | None
+    step: Step | None = None
+    bound: tuple[tuple[str, Any], ...] = ()
+    outermost: bool = True
+    # Whether an odd number of `not` stand round it.
+    negated: bool = False
+
+
+class _Each(Seen[Any]):
+    """A field's value on each step or session, where the expression named the field without a function."""
+
+
+def evaluate(expression: Expression, sessions: Seen[Evidence], only: Evidence | None) -> Result:
+    evaluator = _Evaluator(sessions)
+    evaluator.result.truth = evaluator.truth(expression.root, _Scope(only))
+    return evaluator.result
+
+
+class _Evaluator:
+    def __init__(self, sessions: Seen[Evidence]) -> None:
+        self._sessions = sessions
+        self._shared = sessions.so_far[0].shared if sessions.so_far else Shared()
+        self._work = WORK + WORK_PER_STEP * sum(len(each.record.steps) for each in sessions.so_far)
+        self._calls: dict[tuple[int, int, bool], Any] = {}
+        self.result = Result()
+
+    def truth(self, node: Node, scope: _Scope) -> Truth:
+        value = self.value(node, scope)
+        return self._for_each(value, truth_of, node, scope) if isinstance(value, _Each) else truth_of(value)
+
+    def value(self, node: Node, scope: _Scope) -> Any:
+        if (work := self._work - 1) < 0:
+            raise UndecidedError(Unknown("The expression takes too much work. Fix: nest fewer loops."))
+        self._work = work
+        match node.kind:
+            case "literal":
+                return node.value
+            case "bound":
+                return dict(scope.bound)[node.value]
+            case "compare":
+                return self._compare(node, scope)
+            case "and":
+                return all_true(self.truth(operand, scope) for operand in node.operands)
+            case "or":
+                return any_true(self.truth(operand, scope) for operand in node.operands)
+            case "not":
+                return negate(self.truth(node.operands[0], scope._replace(negated=not scope.negated)))
+            case "list":
+                return [self.value(operand, scope) for operand in node.operands]
+            case "arithmetic":
+                return calculate(node.value, *(self._single(operand, scope) for operand in node.operands))
+        value = self._name(node.value, scope) if node.kind == "name" else self._call(node, scope)
+        if scope.outermost or (node.kind == "name" and isinstance(value, Seen) and scope.step is None):
+            self.result.measured.setdefault(node.text, describe(value))
+        return value
+
+    def _single(self, node: Node, scope: _Scope) -> Any:
+        value = self.value(node, scope)
+        if not isinstance(value, _Each):
+            return value
+        if value.doubt is None and len(value.so_far) == 1:
+            return value.so_far[0]
+        return Unknown(f"{node.text} has several values or none. Fix: put it in a function such as sum or max.")
+
+    def _compare(self, node: Node, scope: _Scope) -> Truth:
+        word, (left, right) = node.value, (self.value(operand, scope) for operand in node.operands)
+        if isinstance(left, _Each):
+            return self._for_each(left, lambda each: compare(word, each, right, self._shared), node, scope)
+        if isinstance(right, _Each) and word not in ("in", "not in"):
+            return self._for_each(right, lambda each: compare(word, left, each, self._shared), node, scope)
+        if isinstance(right, _Each) and node.operands[1].value in fields.TEXTS:
+            found = right.any(lambda each: compare("in", left, each, self._shared))
+            return found if word == "in" else negate(found)
+        return compare(word, left, right, self._shared)
+
+    def _for_each(self, values: _Each, test: Any, node: Node, scope: _Scope) -> Truth:
+        """It must hold for every value, and under `not` for none: whichever the author meant, no false pass."""
+        if not values.so_far and values.doubt is None:
+            return Unknown(f"No step has a value for {node.text}. Fix: use count, any or all to allow for none.")
+        return values.any(test) if scope.negated else values.all(test)
+
+    def _name(self, name: str, scope: _Scope) -> Any:
+        if name in ("spans", "sessions"):
+            return Unknown(f"`{name}` goes inside a function. Fix: write count({name} where …).")
+        if name in fields.SESSION_FIELDS:
+            read = fields.SESSION_FIELDS[name]
+            return read(scope.session) if scope.session else _Each([*map(read, self._sessions.so_far)], self._sessions.doubt)
+        if scope.step and scope.session:
+            return fields.step_field(name, scope.step, scope.session)
+        node = Node("name", name, name)
+        members = self._members(Node("call", name, "list", (node,)), scope)
+        values = [value for value, _ in members.values]
+        return Seen(values, members.doubt) if name in fields.LISTS else _Each(values, members.doubt)
+
+    def _call(self, node: Node, scope: _Scope) -> Any:
+        (argument,) = node.operands
+        if node.value == "len" and not node.source and not node.condition and argument.value not in fields.LISTS:
+            value = self.value(argument, scope)
+            return _Each([*map(_length, value.so_far)], value.doubt) if isinstance(value, _Each) else _length(value)
+        # A function over a whole session gives the same for each of its steps.
+        key = (id(node), id(scope.session), scope.negated)
+        reusable = not scope.bound and not node.source and not _is_own_list(node, scope)
+        if reusable and key in self._calls:
+            return self._calls[key]
+        members = self._members(node, scope)
+        value = apply(node.value, node.text, members, never_negative=argument.value in fields.COUNTERS)
+        if reusable:
+            self._calls[key] = value
+        return value
+
+    def _members(self, node: Node, scope: _Scope) -> Members:
+        (argument,) = node.operands
+        members = Members()
+        for inner in self._scopes(node, scope._replace(outermost=False), members):
+            chosen = self.truth(node.condition, inner) if node.condition else True
+            if chosen is False:
+                continue
+            value = self._member(node, inner)
+            if isinstance(value, list | Seen) and (argument.kind != "bound" or not node.source):
+                members.note(value.doubt if isinstance(value, Seen) else None)
+                members.values += [(item, chosen) for item in (value.so_far if isinstance(value, Seen) else value)]
+                self._work -= len(value.so_far if isinstance(value, Seen) else value)
+            elif isinstance(value, Unknown) and argument.value in fields.LISTS:
+                members.note(value)
+            elif value is not ABSENT:
+                members.values.append((value, chosen))
+            telling = value is False if node.value == "all" else value is not False
+            if inner.step and chosen is True and telling and len(self.result.span_ids) < _MOST_SPAN_IDS:
+                self.result.span_ids.append(inner.step.span_ids[0])
+        return members
+
+    def _member(self, node: Node, scope: _Scope) -> Any:
+        (argument,) = node.operands
+        if node.value == "error_rate" and scope.session and not node.source:
+            if scope.step is None:
+                return Seen(scope.session.record.errors, scope.session.doubt("errors", "status", "calls")).any(lambda _: True)
+            status = fields.step_field("step.status", scope.step, scope.session)
+            if argument.kind == "name" and argument.value == "spans":
+                return status if isinstance(status, Unknown) else status == "error"
+        if argument.kind == "name" and argument.value in ("spans", "sessions"):
+            return True if node.value in ("count", "any", "len") else Unknown(f"{node.value} needs a field. Fix: name one in place of {argument.value}.")
+        return self.value(argument, scope)
+
+    def _scopes(self, node: Node, scope: _Scope, members: Members) -> Iterator[_Scope]:
+        """One scope for each thing that the function is over: a list's items, steps or sessions."""
+        if node.source and node.variable:
+            source = self.value(node.source, scope)
+            if isinstance(source, Seen | Unknown):
+                members.note(source if isinstance(source, Unknown) else source.doubt)
+            items = source.so_far if isinstance(source, Seen) else source if isinstance(source, list) else [source]
+            for item in items if not isinstance(source, Unknown) and source is not ABSENT else ():
+                yield scope._replace(bound=(*scope.bound, (node.variable, item)))
+            return
+        parts = [part for root in (*node.operands, node.condition) if root for part in root.walk(into_calls=False)]
+        names = [part.value for part in parts if part.kind == "name"]
+        of_steps = any(name not in fields.SESSION_FIELDS and name != "sessions" for name in names)
+        if _is_own_list(node, scope) or not (names or any(part.kind == "call" for part in parts)):
+            yield scope
+            return
+        sessions = Seen([scope.session]) if scope.session else self._sessions
+        members.note(sessions.doubt)
+        needed = {kind for part in node.operands[0].walk(into_calls=False) if part.kind == "name" and (kind := fields.kind_of(part.value))}
+        mentioned = {kind for name in names if (kind := fields.kind_of(name))}
+        for session in sessions.so_far:
+            if not of_steps or "sessions" in names:
+                yield scope._replace(session=session, step=None)
+                continue
+            steps = fields.steps_of(session, needed or mentioned)
+            members.note(steps.doubt)
+            for step in steps.so_far:
+                if not needed or any(fields.has_kind(step, kind, session) for kind in needed):
+                    yield scope._replace(session=session, step=step)
+
+
+def _is_own_list(node: Node, scope: _Scope) -> bool:
+    """Whether it is over a field of the step at hand, as in `spans where count(retrieval.doc_ids) > 3`."""
+    argument = node.operands[0]
+    return bool(scope.step) and argument.kind == "name" and argument.value != "spans" and not node.condition and (
+        argument.value in fields.LISTS or argument.value.startswith(fields.PARAMETERS)
+    )
+
+
+def _length(value: Any) -> Any:
+    if isinstance(value, Seen):
+        return value.count()
+    if isinstance(value, Unknown) or value is ABSENT:
+        return value
+    return len(value) if isinstance(value, list | dict) else OBSCURED if is_obscured(value) else len(str(value))

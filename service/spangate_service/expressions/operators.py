@@ -1,0 +1,137 @@
+"""Comparisons and arithmetic on values that may be unknown, inexact or absent."""
+
+import operator
+from typing import Any
+
+from spangate_extractor.content import clear_pieces
+from spangate_extractor.payloads import number
+
+from ..checks import patterns
+from ..checks.values import ABSENT, OBSCURED, equal, is_obscured, normal
+from ..evidence import Range, Seen, Shared
+from ..truth import Truth, Unknown, any_true, negate
+from ..wording import show
+from .fields import Either
+
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+def compare(word: str, left: Any, right: Any, shared: Shared) -> Truth:
+    if left is ABSENT or right is ABSENT:
+        return False
+    for side in (left, right):
+        if isinstance(side, Unknown):
+            return side
+    match word:
+        case "==":
+            return same(left, right)
+        case "!=":
+            return negate(same(left, right))
+        case "in":
+            return _within(left, right)
+        case "not in":
+            return negate(_within(left, right))
+        case "contains":
+            return _within(right, left)
+        case "starts_with" | "matches":
+            return any_true(_text_test(word, text, right, shared) for text in _spellings(left) if text is not None)
+    low, high = (left, right) if word.startswith("<") else (right, left)
+    low, high = as_range(low), as_range(high)
+    if isinstance(low, Unknown) or isinstance(high, Unknown):
+        return low if isinstance(low, Unknown) else high  # type: ignore[no-any-return]
+    difference = Range(high.low - low.high, high.high - low.low, high.doubt if low.doubt is None else low.doubt)
+    return difference.at_least(0) if word.endswith("=") else negate(difference.at_most(0))
+
+
+def same(left: Any, right: Any) -> Truth:
+    """Attributes often hold numbers and flags as text, so here "3" is 3 and "true" is true."""
+    if isinstance(left, Either) or isinstance(right, Either):
+        return any_true(same(a, b) for a in _spellings(left) for b in _spellings(right))
+    if isinstance(right, Range | Seen) or (isinstance(left, str) and not isinstance(right, str)):
+        left, right = right, left
+    if isinstance(left, Seen):
+        left = left.doubt if left.doubt is not None else list(left.so_far)
+    if isinstance(left, Unknown):
+        return left
+    if isinstance(left, Range):
+        if isinstance(other := as_range(right), Unknown):
+            return False
+        return left.exactly(other.low) if other.doubt is None else other.doubt
+    if isinstance(right, str) and not is_obscured(right) and not hasattr(left, "spelling"):
+        if isinstance(left, bool):
+            return right.lower() == str(left).lower()
+        if isinstance(left, int | float):
+            return right == str(left) if isinstance(left, int) and right.isdecimal() else number(right) == left
+    return OBSCURED if is_obscured(left) else equal(left, right)
+
+
+def calculate(sign: str, left: Any, right: Any) -> Any:
+    if left is ABSENT or right is ABSENT:
+        return ABSENT
+    a, b = exact(left), exact(right)
+    if isinstance(a, Unknown) or isinstance(b, Unknown):
+        return a if isinstance(a, Unknown) else b
+    return Unknown("A rate over nothing has no value. Fix: run sessions that have such steps.") if sign == "/" and not b else _ARITHMETIC[sign](a, b)
+
+
+def truth_of(value: Any) -> Truth:
+    value = _spellings(value)[0]
+    if isinstance(value, Seen):
+        return value.any(lambda _: True)
+    if isinstance(value, Range):
+        return negate(value.exactly(0))
+    if isinstance(value, Unknown) or is_obscured(value):
+        return value if isinstance(value, Unknown) else OBSCURED
+    return value is not ABSENT and value not in ("false", "False") and bool(value)
+
+
+def as_range(value: Any) -> Range | Unknown:
+    value = _spellings(value)[0]
+    if isinstance(value, Range | Unknown):
+        return value
+    if (found := float(value) if isinstance(value, bool) else number(value)) is not None:
+        return Range(found, found)
+    return OBSCURED if is_obscured(value) else Unknown(f"{describe(value)} is not a number. Fix: record it as one.")
+
+
+def exact(value: Any) -> float | Unknown:
+    found = as_range(value)
+    if isinstance(found, Unknown):
+        return found
+    return found.low if found.doubt is None or found.low == found.high else found.doubt
+
+
+def describe(value: Any) -> str:
+    value = _spellings(value)[0]
+    if isinstance(value, Seen):
+        return show([_spellings(item)[0] for item in value.so_far[:20] if not isinstance(item, Unknown | Range)] or [str(i) for i in value.so_far[:20] if isinstance(i, Range)])
+    if isinstance(value, Unknown):
+        return "unknown"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, Range) else f"{value:.10g}" if isinstance(value, float) else show(value)
+
+
+def _spellings(value: Any) -> tuple[Any, ...]:
+    return value.spellings if isinstance(value, Either) else (value,)
+
+
+def _within(item: Any, holder: Any) -> Truth:
+    if isinstance(holder, Either):
+        return any_true(_within(item, spelling) for spelling in holder.spellings if isinstance(spelling, str))
+    if isinstance(holder, list | Seen):
+        members = Seen(holder) if isinstance(holder, list) else holder
+        return members.any(lambda member: member if isinstance(member, Unknown) else same(item, member))
+    if is_obscured(item):
+        return OBSCURED
+    pieces = clear_pieces(normal(str(holder)))
+    found = any(normal(str(part)) in piece for part in _spellings(item) for piece in pieces)
+    return found or (OBSCURED if len(pieces) > 1 else False)
+
+
+def _text_test(word: str, value: Any, wanted: Any, shared: Shared) -> Truth:
+    if isinstance(value, Seen):
+        return value.any(lambda item: _text_test(word, item, wanted, shared))
+    if is_obscured(value):
+        return OBSCURED
+    return str(value).startswith(str(wanted)) if word == "starts_with" else patterns.search(wanted, str(value), shared)

@@ -1,0 +1,138 @@
+"""Expression text into a tree."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, cast
+
+from lark import Lark, Tree
+from lark.exceptions import UnexpectedInput, UnexpectedToken
+
+from ..checks.patterns import check_pattern
+from ..fields import nearest
+
+DEEPEST = 40
+FUNCTIONS = ("count", "any", "all", "sum", "min", "max", "mean", "median", "error_rate", "len", "p50", "p95", "p99")
+PERCENTILE = re.compile(r"p([1-9]\d?|100|\d{1,2}\.\d+)")
+_CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """`kind` is literal, name, bound, list, compare, arithmetic, and, or, not or call."""
+
+    kind: str
+    text: str
+    # A literal's value, or the name of a field, variable, operator or function.
+    value: Any = None
+    operands: tuple["Node", ...] = ()
+    # A call's `for variable in source` and `where condition`.
+    variable: str | None = None
+    source: "Node | None" = None
+    condition: "Node | None" = None
+
+    def walk(self, *, into_calls: bool = True) -> Iterator["Node"]:
+        yield self
+        if into_calls or self.kind != "call":
+            for child in (*self.operands, self.source, self.condition):
+                if child:
+                    yield from child.walk(into_calls=into_calls)
+
+
+@dataclass(frozen=True, slots=True)
+class Expression:
+    root: Node
+    # The suite's variables that it uses.
+    vars: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def tool_names(self) -> list[str]:
+        """The texts that it compares `tool.name` with."""
+        compared = (n for n in self.root.walk() if n.kind == "compare" and n.value in ("==", "in"))
+        naming = (n for n in compared if any(o.kind == "name" and o.value == "tool.name" for o in n.operands))
+        values = (leaf.value for node in naming for leaf in node.walk() if leaf.kind == "literal")
+        return [name for value in values for name in (value if isinstance(value, list) else [value]) if isinstance(name, str)]
+
+
+def parse(text: str, variables: dict[str, Any]) -> Expression:
+    try:
+        tree = _parser().parse(text)
+    except UnexpectedInput as error:
+        at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
+        position = len(text.rstrip()) if at_end else error.pos_in_stream or 0
+        found = "the expression ends too early" if at_end else f"unexpected {text[position:].split()[0][:20]!r}"
+        raise _error(found + ("; compare with ==" if text[position : position + 1] == "=" else ""), text, position) from None
+    builder = _Builder(text, variables)
+    root = builder.build(tree, frozenset(), 0)
+    if root.kind in ("literal", "list", "arithmetic") or (root.kind == "call" and root.value not in ("any", "all")):
+        raise _error("this is a value and not a condition; compare it with something", text, 0)
+    return Expression(root, builder.used)
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", propagate_positions=True)
+
+
+def _error(problem: str, text: str, position: int) -> ValueError:
+    return ValueError(f"{problem} at column {position + 1}: {text[max(position - 40, 0) : position]}▶{text[position : position + 40]}")
+
+
+class _Builder:
+    def __init__(self, text: str, variables: dict[str, Any]) -> None:
+        self._text, self._variables = text, variables
+        self.used: dict[str, Any] = {}
+
+    def build(self, tree: Tree[Any], bound: frozenset[str], depth: int) -> Node:
+        start, children = tree.meta.start_pos, tree.children
+        text = " ".join(self._text[start : tree.meta.end_pos].split())
+        if depth > DEEPEST:
+            raise _error(f"nested more than {DEEPEST} deep", self._text, start)
+
+        def inner(*trees: Any, names: frozenset[str] = bound) -> tuple[Node, ...]:
+            return tuple(self.build(each, names, depth + 1) for each in trees)
+
+        match tree.data:
+            case "number" | "negative":
+                digits = str(children[0]).replace("_", "")
+                value = float(digits.rstrip(" %") + "e-2") if digits.endswith("%") and "e" not in digits.lower() else float(digits.rstrip(" %"))
+                value = int(digits) if digits.isdecimal() else value
+                return Node("literal", text, -value if tree.data == "negative" else value)
+            case "string":
+                return Node("literal", text, re.sub(r"""\\(["'\\])""", r"\1", str(children[0])[1:-1]))
+            case "name":
+                return self._name(str(children[0]), bound, start)
+            case "compare" | "arithmetic":
+                operator: Any = children[1]
+                node = Node(tree.data, text, " ".join(operator.children), inner(children[0], children[2]))
+                if node.value == "matches":
+                    if not isinstance(node.operands[1].value, str) or node.operands[1].kind != "literal":
+                        raise _error("matches needs a pattern in quotes", self._text, start)
+                    check_pattern(node.operands[1].value)
+                return node
+            case "call":
+                name, argument, loop, condition = cast(list[Any], children)
+                if name not in FUNCTIONS and not PERCENTILE.fullmatch(name):
+                    raise _error(f"unknown function {str(name)!r} ({nearest(name, FUNCTIONS)[2:]})", self._text, start)
+                variable = str(loop.children[0]) if loop else None
+                names = bound | {variable} if variable else bound
+                source = inner(loop.children[1])[0] if loop else None
+                where = inner(condition.children[0], names=names)[0] if condition else None
+                return Node("call", text, str(name), inner(argument, names=names), variable, source, where)
+        return Node(tree.data.rstrip("_"), text, None, inner(*children))
+
+    def _name(self, name: str, bound: frozenset[str], start: int) -> Node:
+        if name in bound:
+            return Node("bound", name, name)
+        if name in self._variables:
+            self.used[name] = self._variables[name]
+            return Node("literal", name, self._variables[name])
+        if name in _CONSTANTS:
+            return Node("literal", name, _CONSTANTS[name])
+        if name.isupper() and "." not in name and not name.startswith("`"):
+            hint = nearest(name, self._variables)[2:] or "define it under vars"
+            raise _error(f"unknown variable {name!r} ({hint})", self._text, start)
+        if name.partition(".")[0] in bound:
+            raise _error(f"a loop variable has no fields; write {name.partition('.')[2]} with `where`", self._text, start)
+        return Node("name", name, name.strip("`"))

@@ -1,0 +1,1 @@
+"""The regression gate: what got worse since a baseline."""

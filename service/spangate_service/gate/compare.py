@@ -1,0 +1,120 @@
+"""The verdict against a baseline, and waivers."""
+
+from datetime import UTC, datetime
+
+from ..checks.values import canonical
+from ..report import CONTRACT_PREFIX, Before, CaseResult, Finding, Gate, Report, ReportError, Waived
+from ..request import Waiver
+from ..statistics import chance_of_drop
+from ..wording import listing
+from .changes import CHANGES
+from .diff import explain
+from .metrics import compare_metrics
+from .weakening import weakenings
+
+_SIGNIFICANT = 0.05
+
+
+def check_baseline(baseline: Report, suite: str | None = None) -> None:
+    """Raise unless the report can serve as a baseline."""
+    if baseline.filters:
+        raise ReportError(f"a filtered report ({listing(baseline.filters)}) cannot be a baseline; run the whole suite")
+    if baseline.verdict == "inconclusive":
+        raise ReportError("an inconclusive report cannot be a baseline; close its gaps and run the suite again")
+    if suite is not None and baseline.suite != suite:
+        raise ReportError(f"the baseline is of the suite {baseline.suite!r}, not of {suite!r}")
+
+
+def apply_gate(report: Report, baseline: Report | None, waivers: list[Waiver], name: str | None = None) -> None:
+    """Set the report's gate and verdict. With a baseline the verdict says whether anything regressed."""
+    gate = report.gate = Gate(baseline_id=baseline.id if baseline else None, baseline_name=name)
+    holding = _holding(waivers, report)
+    earlier = {case.id: case for case in baseline.cases} if baseline else {}
+    for case in report.cases:
+        case.baseline = _before(earlier[case.id], case) if case.id in earlier else None
+        _judge_case(case, gate, compared=baseline is not None)
+    passed = {canonical(each.definition) for each in baseline.aggregate if each.verdict == "pass"} if baseline else None
+    for each in report.aggregate:
+        if each.verdict != "pass":
+            counts = passed is None or canonical(each.definition) in passed
+            findings = gate.not_blocking if not counts else gate.blocking if each.verdict == "fail" else gate.undecided
+            findings.append(Finding("(aggregate)", each.message))
+    if baseline:
+        gate.blocking += weakenings(baseline, report)
+        pairs = [(earlier[case.id], case) for case in report.cases if case.id in earlier and case.id not in holding]
+        compare_metrics(pairs, report.definition["tolerance"], gate)
+        _compare_configuration(baseline, report, gate)
+    _waive(holding, report, gate)
+    own = [case for case in report.cases if not case.id.startswith(CONTRACT_PREFIX)] or report.cases
+    verdicts = [case.verdict for case in own if case.id not in holding] if own else [a.verdict for a in report.aggregate]
+    if not {"pass", "fail"} & set(verdicts):
+        gate.undecided.append(Finding("(suite)", "no case was decided"))
+    report.verdict = "fail" if gate.blocking else "inconclusive" if gate.undecided else "pass"
+
+
+def _judge_case(case: CaseResult, gate: Gate, *, compared: bool) -> None:
+    before, now = case.baseline, f"{case.passed}/{len(case.counted)}"
+    if case.verdict in ("pass", "skipped"):
+        return
+    if before and before.verdict == "pass":
+        reason = f"it passed in the baseline, {before.passed}/{before.trials} → {now}"
+    elif case.layer == "safety":
+        reason = f"it is a safety case, {now}"
+    elif any(check.always and check.verdict == "fail" for trial in case.trials for check in trial.checks):
+        reason = "an `always` check does not hold"
+    elif not compared or case.id.startswith(CONTRACT_PREFIX):
+        reason = now
+    else:
+        history = "it is new" if before is None else f"it was {before.verdict} in the baseline"
+        gate.not_blocking.append(Finding(case.id, f"{case.verdict}: {history}"))
+        return
+    if case.verdict == "fail":
+        gate.blocking.append(Finding(case.id, f"it fails: {reason}"))
+    else:
+        gate.undecided.append(Finding(case.id, f"it cannot be decided: {reason}"))
+
+
+def _before(old: CaseResult, case: CaseResult) -> Before:
+    before = Before(old.verdict, old.passed, len(old.counted))
+    failed = [trial for trial in case.trials if trial.verdict == "fail"]
+    trials = len(case.counted)
+    if failed and before.trials and (trials - len(failed)) / trials < old.passed / before.trials:
+        chance = chance_of_drop((old.passed, before.trials), (trials - len(failed), trials))
+        if chance > _SIGNIFICANT:
+            before.note = f"too few trials to tell noise from a regression: chance alone gives such a drop {chance:.0%} of the time"
+    if failed:
+        before.difference = explain([trial for trial in old.trials if trial.verdict == "pass"], failed[0])
+    return before
+
+
+def _holding(waivers: list[Waiver], report: Report) -> dict[str, Waiver]:
+    today, holding = datetime.now(UTC).date(), {}
+    for waiver in waivers:
+        if today < waiver.expires:
+            holding[waiver.case] = waiver
+        else:
+            report.warnings.append(f"The waiver for {waiver.case!r} lapsed on {waiver.expires}.")
+    return holding
+
+
+def _waive(holding: dict[str, Waiver], report: Report, gate: Gate) -> None:
+    for case, waiver in holding.items():
+        excused = [finding.reason for finding in (*gate.blocking, *gate.undecided) if finding.case == case]
+        if excused or any(each.id == case for each in report.cases):
+            gate.waived.append(Waived(case, waiver.reason, waiver.expires.isoformat(), excused))
+        elif case not in report.definition["layers"]:
+            report.warnings.append(f"The waiver for {case!r} matches no case.")
+    gate.blocking = [finding for finding in gate.blocking if finding.case not in holding]
+    gate.undecided = [finding for finding in gate.undecided if finding.case not in holding]
+
+
+def _compare_configuration(baseline: Report, report: Report, gate: Gate) -> None:
+    # A key that only one has may just be outside the layers that ran.
+    shared = sorted(baseline.configuration.keys() & report.configuration.keys())
+    pairs = {key: (baseline.configuration[key], report.configuration[key]) for key in shared}
+    gate.configuration_changes = {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+    explained = {key for change in report.changes for key in CHANGES[change].explains}
+    if report.changes and (more := [key for key in gate.configuration_changes if key.replace("-", "_") not in explained]):
+        report.warnings.append(
+            f"More changed than --change {listing(report.changes)} declares: {listing(more)}. Its layers may not have run."
+        )

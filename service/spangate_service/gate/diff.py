@@ -1,0 +1,95 @@
+"""Aligning two trajectories, and naming their first real difference."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import zip_longest
+
+from ..report import Difference, Move, Trial
+from ..wording import listing
+
+_TRIALS_COMPARED = 5
+Row = tuple[int | None, int | None]
+
+
+def explain(before: Sequence[Trial], after: Trial) -> Difference | None:
+    """Against the earlier trial that it follows longest. What differs among the earlier trials is no difference."""
+    known = [trial for trial in before if trial.trajectory is not None][:_TRIALS_COMPARED]
+    if not known or after.trajectory is None:
+        return None
+    noise = _varying([trial.trajectory or [] for trial in known])
+    found = [_difference(trial, after, noise) for trial in known]
+    return max(found, key=lambda each: len(each.rows) if each.first is None else each.first)
+
+
+def _difference(old: Trial, new: Trial, noise: set[tuple[str, str]]) -> Difference:
+    before, after = _actions(old.trajectory or []), _actions(new.trajectory or [])
+    rows = _align(before, after)
+    summary, first = "the steps are the same", None
+    for position, (left, right) in enumerate(rows):
+        if reason := _reason(None if left is None else before[left], None if right is None else after[right], noise):
+            summary, first = f"step {position + 1}: {reason}", position
+            break
+    tokens, duration = ((old.metrics.get(name), new.metrics.get(name)) for name in ("tokens", "duration_ms"))
+    return Difference(summary, old.session_id, new.session_id, before, after, rows, first, tokens, duration)
+
+
+def _actions(moves: list[Move]) -> list[Move]:
+    """Without the model calls between, and with one turn's calls in a fixed order: they have no true one."""
+    actions = [move for move in moves if move.kind != "model"]
+    slots: dict[int, list[int]] = {}
+    for position, move in enumerate(actions):
+        if move.kind == "tool" and move.turn is not None:
+            slots.setdefault(move.turn, []).append(position)
+    for positions in slots.values():
+        ordered = sorted((actions[p] for p in positions), key=lambda move: (move.name, str(move.values)))
+        for position, move in zip(positions, ordered, strict=True):
+            actions[position] = move
+    return actions
+
+
+def _align(before: list[Move], after: list[Move]) -> list[Row]:
+    keys = ([(move.kind, move.name) for move in moves] for moves in (before, after))
+    opcodes = SequenceMatcher(None, *keys, autojunk=False).get_opcodes()  # type: ignore[misc]
+    return [row for _, a, b, c, d in opcodes for row in zip_longest(range(a, b), range(c, d))]
+
+
+def _varying(trajectories: list[list[Move]]) -> set[tuple[str, str]]:
+    """The arguments, such as timestamps and request ids, that differ from one passing trial to the next."""
+    first, *others = map(_actions, trajectories)
+    noise = set()
+    for other in others:
+        for left, right in _align(first, other):
+            if left is not None and right is not None and (a := first[left]).name == (b := other[right]).name:
+                noise |= {(a.name, key) for key, value in (a.values or {}).items() if (b.values or {}).get(key) != value}
+    return noise - {("answer", "text")}
+
+
+def _reason(old: Move | None, new: Move | None, noise: set[tuple[str, str]]) -> str | None:
+    if old is None or new is None:
+        return f"{label(new)} is new" if new else f"{label(old)} is gone" if old else None
+    if (old.kind, old.name) != (new.kind, new.name):
+        return f"{label(new)} in place of {label(old)}"
+    if old.values is not None and new.values is not None:
+        for key in sorted(old.values.keys() | new.values.keys()):
+            was, now = old.values.get(key, "absent"), new.values.get(key, "absent")
+            if was != now and (old.name, key) not in noise:
+                what = f"argument {key!r} of {label(new)}" if new.kind == "tool" else "the query" if key == "query" else "the answer"
+                return f"{what} changed from {was} to {now}" if new.kind == "tool" else f"{what} changed from {was!r} to {now!r}"
+    if old.documents is not None and new.documents is not None and old.documents != new.documents:
+        return _documents(old.documents, new.documents)
+    if {old.status, new.status} == {"ok", "error"}:
+        return f"{label(new)} now fails ({new.error or 'no message'})" if new.status == "error" else f"{label(new)} no longer fails"
+    return None
+
+
+def _documents(before: list[str], after: list[str]) -> str:
+    old, new = ([text.rpartition(" #")[0] or text for text in texts] for texts in (before, after))
+    lost, gained = [name for name in old if name not in new], [name for name in new if name not in old]
+    parts = [f"{verb} {listing(map(repr, names))}" for verb, names in (("lost", lost), ("gained", gained)) if names]
+    changed = [name for name, text in zip(new, after, strict=True) if name in old and text not in before]
+    parts += [f"gave other text for {listing(map(repr, dict.fromkeys(changed)))}"] if changed else []
+    return f"the retrieval {' and '.join(parts) or 'gave its documents in another order'}"
+
+
+def label(move: Move) -> str:
+    return f"tool {move.name!r}" if move.kind == "tool" else f"the {move.kind}"

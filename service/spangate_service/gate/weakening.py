@@ -1,0 +1,77 @@
+"""Ways in which a suite asks less than its baseline's did."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..checks.values import canonical
+from ..report import CONTRACT_PREFIX, CaseResult, Finding, Report
+
+_PREFIX = "the suite was weakened: "
+
+
+def weakenings(baseline: Report, report: Report) -> Iterator[Finding]:
+    for case, reason in _reasons(baseline, report):
+        yield Finding(case, _PREFIX + reason)
+
+
+def _reasons(baseline: Report, report: Report) -> Iterator[tuple[str, str]]:
+    was, now = baseline.definition, report.definition
+    layers, cases = now["layers"], {case.id: case for case in report.cases}
+    for old in baseline.cases:
+        if old.id.startswith(CONTRACT_PREFIX) and old.id not in layers:
+            continue
+        # By the suite and not by what ran, so that a filter neither removes a case nor hides its move to another layer.
+        if old.id not in layers:
+            yield old.id, "the case was removed"
+        elif layers[old.id] != old.layer:
+            yield old.id, f"its layer changed from {old.layer} to {layers[old.id]}"
+        elif old.id in cases:
+            yield from ((old.id, reason) for reason in _case_reasons(old, cases[old.id], now["always"]))
+    for part in ("always", "aggregate"):
+        for check in _lost(was.get(part, []), now[part]):
+            yield f"({part})", f"the {part} check {check} was removed or edited"
+    for name, command in was.get("contracts", {}).items():
+        if now["contracts"].get(name) != command:
+            yield CONTRACT_PREFIX + name, "the contract was removed or its command edited"
+    yield from (("(tolerance)", reason) for reason in _tolerance_reasons(was, now))
+
+
+def _case_reasons(old: CaseResult, new: CaseResult, always: list[Any]) -> Iterator[str]:
+    was, now = old.definition, new.definition
+    for check in _lost(was.get("checks", []), now["checks"] + always):
+        yield f"the check {check} was removed or edited"
+    if was.get("input") != now["input"]:
+        yield "its input changed"
+    if now["share"] < was.get("share", 1) - 1e-9:
+        yield f"it requires {now['min_pass']} of {now['trials']} trials, down from {was.get('min_pass')} of {was.get('trials')}"
+
+
+def _tolerance_reasons(was: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
+    before, after = was.get("tolerance", {}), now["tolerance"]
+
+    def allowed(tolerances: dict[str, Any], scope: str) -> Any:
+        return tolerances.get(scope) or (tolerances.get("tool:*", {}) if scope.startswith("tool:") else {})
+
+    for scope in sorted(before.keys() | after.keys()):
+        for metric, old in allowed(before, scope).items():
+            if (new := allowed(after, scope).get(metric)) is None or new > old:
+                change = "removed" if new is None else f"raised from {old:g} to {new:g}"
+                yield f"the tolerance for {metric} of {scope} was {change}"
+    if any("cost" in metrics for metrics in before.values()):
+        for model, price in was.get("prices", {}).items():
+            if now["prices"].get(model, price) != price:
+                yield f"the price of {model} changed, so costs cannot be compared"
+
+
+def _lost(before: list[Any], after: list[Any]) -> list[str]:
+    kept = {canonical(check) for check in after}
+    return [canonical(check)[:200] for check in before if canonical(check) not in kept and not _more_prices(check, after)]
+
+
+def _more_prices(check: Any, after: list[Any]) -> bool:
+    """Trying a new model means adding its price, which weakens nothing."""
+    return "prices" in check and any(
+        other | {"prices": None} == check | {"prices": None}
+        and all(other.get("prices", {}).get(model) == price for model, price in check["prices"].items())
+        for other in after
+    )

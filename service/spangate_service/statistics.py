@@ -1,0 +1,42 @@
+"""Percentiles, intervals and significance for small numbers of trials."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+_Z = 1.959964
+
+
+def percentile(values: Sequence[float], rank: float) -> float:
+    """Nearest rank: always one of the values."""
+    return sorted(values)[max(math.ceil(Fraction(str(rank)) * len(values) / 100), 1) - 1]
+
+
+def wilson_interval(passed: int, trials: int) -> tuple[float, float]:
+    """The 95% interval of a pass rate. Unlike the normal one, it is sound at 0 of 3 and 3 of 3."""
+    rate, weight = passed / trials, _Z**2 / trials
+    margin = _Z * math.sqrt(rate * (1 - rate) / trials + weight / (4 * trials))
+    low, high = ((rate + weight / 2 + side * margin) / (1 + weight) for side in (-1, 1))
+    return round(max(low, 0.0), 4), round(min(high, 1.0), 4)
+
+
+def pass_at(k: int, passed: int, trials: int) -> float:
+    """The chance that at least one of k trials passes."""
+    return 1 - math.comb(trials - passed, k) / math.comb(trials, k)
+
+
+def pass_all(k: int, passed: int, trials: int) -> float:
+    """The chance that all of k trials pass."""
+    return math.comb(passed, k) / math.comb(trials, k)
+
+
+def chance_of_drop(before: tuple[int, int], now: tuple[int, int]) -> float:
+    """Fisher's exact test, one-sided, on (passed, trials): how often noise alone gives a drop this large."""
+    passed, total, drawn = before[0] + now[0], before[1] + now[1], now[1]
+
+    def log_choices(n: int, k: int) -> float:
+        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+    possible = range(max(0, drawn - (total - passed)), now[0] + 1)
+    terms = (log_choices(passed, k) + log_choices(total - passed, drawn - k) - log_choices(total, drawn) for k in possible)
+    return min(round(math.fsum(map(math.exp, terms)), 9), 1.0)

@@ -1,0 +1,1 @@
+"""Suite files: reading, validating and describing them."""

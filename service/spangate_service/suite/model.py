@@ -1,0 +1,190 @@
+"""What a suite holds."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter, field_validator, model_validator
+
+from pydantic_core import PydanticCustomError
+
+from ..checks.base import AnyCheck
+from ..checks.cost import Price
+from ..fields import Amount, Listed, Name, OneOrMore, Positive, Rise, Share, Strict, Text, nearest
+
+LayerName = Literal["component", "retrieval", "behaviour", "safety", "operational"]
+LAYERS: tuple[LayerName, ...] = get_args(LayerName)
+MOST_TRIALS = 20_000
+
+
+def one_of(valid: Any, what: str) -> Any:
+    """Checks a name against a list, with the nearest one in the error."""
+
+    def check(value: Any) -> Any:
+        value = "behaviour" if value == "behavior" else value
+        if not isinstance(value, str) or value not in valid:
+            raise ValueError(f"unknown {what} {value!r}{nearest(str(value), valid)}")
+        return value
+
+    return check
+
+
+Layer = Annotated[
+    LayerName, BeforeValidator(one_of(LAYERS, "layer"), json_schema_input_type=Literal[LayerName, "behavior"])
+]
+CONTRACTS = ("llm", "embedder", "vector-store", "gateway", "agent")
+ContractName = Annotated[str, AfterValidator(one_of(CONTRACTS, "contract"))]
+_COUNT: TypeAdapter[int] = TypeAdapter(Positive)
+_SHARE: TypeAdapter[float] = TypeAdapter(Share)
+
+
+def _min_pass(value: Any) -> int | float:
+    if not (isinstance(value, str) and value.endswith("%")):
+        return _COUNT.validate_python(value)
+    if not (share := _SHARE.validate_python(value)):
+        raise ValueError("a case that needs no pass cannot fail")
+    return share
+
+
+class TrialSource(Strict):
+    """A session id, or some traces to take as one session."""
+
+    shorthand = "session_id"
+
+    session_id: Name | None = None
+    trace_ids: OneOrMore[Annotated[Name, Field(pattern="^[0-9a-fA-F]{32}$")]] | None = None
+    # Why the run that made it failed. The trial fails, whatever its spans show.
+    error: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.session_id is None) == (self.trace_ids is None):
+            raise ValueError("give either session_id or trace_ids")
+        return self
+
+
+class CaseSettings(Strict):
+    layer: Layer = "behaviour"
+    input: OneOrMore[Text] | None = None
+    sessions: Listed[TrialSource] | None = None
+    trials: Annotated[Positive, Field(le=MOST_TRIALS)] | None = None
+    # A number of trials as an int, or a share of them as a float.
+    min_pass: Annotated[int | float, PlainValidator(_min_pass, json_schema_input_type=int | str)] | None = None
+    description: Text | None = None
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if isinstance(self.min_pass, int) and self.trials and self.min_pass > self.trials:
+            raise ValueError(f"min_pass ({self.min_pass}) is more than trials ({self.trials})")
+        return self
+
+
+class Case(CaseSettings):
+    id: Name
+    checks: OneOrMore[AnyCheck]
+
+
+class LayerTolerance(Strict):
+    """How far a pass rate or recall may drop, in points, and how much the others may grow, as a share."""
+
+    shorthand = "pass_rate"
+
+    pass_rate: Share | None = None
+    recall: Share | None = None
+    tokens: Rise | None = None
+    cost: Rise | None = None
+    p95_latency: Rise | None = None
+
+
+class ToolTolerance(Strict):
+    """How far the share of a tool's calls that fail, or time out, may rise."""
+
+    error_rate: Share | None = None
+    timeouts: Share | None = None
+
+
+class Tolerance(LayerTolerance, ToolTolerance):
+    """A metric given here holds for each layer or tool that has no figure of its own."""
+
+    component: LayerTolerance | None = None
+    retrieval: LayerTolerance | None = None
+    behaviour: LayerTolerance | None = None
+    behavior: LayerTolerance | None = None
+    safety: LayerTolerance | None = None
+    operational: LayerTolerance | None = None
+    tools: dict[str, ToolTolerance] = {}
+
+    @model_validator(mode="after")
+    def _one_spelling(self) -> Self:
+        if self.behavior and self.behaviour:
+            raise ValueError("behaviour and behavior are the same layer; keep one")
+        self.behaviour = self.behaviour or self.behavior
+        return self
+
+    def flat(self) -> dict[str, dict[str, float]]:
+        """By scope (a layer, `tool:NAME` or `tool:*`) and metric."""
+        scopes: dict[str, Strict | None] = {layer: getattr(self, layer) for layer in LAYERS}
+        scopes |= {"tool:*": None} | {f"tool:{name}": own for name, own in self.tools.items()}
+        flat = {}
+        for scope, own in scopes.items():
+            metrics = (LayerTolerance if scope in LAYERS else ToolTolerance).model_fields
+            given = {m: value for source in (self, own) for m in metrics if (value := getattr(source, m, None)) is not None}
+            flat |= {scope: given} if given else {}
+        return flat
+
+
+class AgentSettings(Strict):
+    """How `spangate run` calls the agent. All but `timeout` are for `--agent-url`."""
+
+    headers: dict[str, Text] = {}
+    body: Any = {"input": "{{input}}", "session_id": "{{session_id}}"}
+    output: Name | None = None
+    timeout: Annotated[Amount, Field(gt=0, le=86_400)] = 120
+
+
+class Preamble(Strict):
+    """The parts that checks may use, which are therefore read first."""
+
+    nullable = None
+
+    vars: dict[str, Any] = {}
+    prices: dict[str, Price] = {}
+
+
+class Suite(CaseSettings, Preamble):
+    nullable = ()
+
+    name: Annotated[Name, Field(max_length=200)] = "suite"
+    schema_: str | None = Field(None, alias="$schema")
+    tolerance: Tolerance | None = None
+    always: Listed[AnyCheck] = []
+    cases: list[Case] = []
+    checks: OneOrMore[AnyCheck] | None = None
+    aggregate: Listed[AnyCheck] = []
+    contracts: dict[ContractName, Name] = {}
+    configuration: dict[str, Text] = {}
+    agent: AgentSettings | None = None
+
+    @field_validator("cases")
+    @classmethod
+    def _distinct_ids(cls, cases: list[Case]) -> list[Case]:
+        seen = set()
+        for position, case in enumerate(cases):
+            if case.id in seen:
+                details = {"message": f"duplicate case id {case.id!r}", "key": position}
+                raise PydanticCustomError("unknown_key", "{message}", details)
+            seen.add(case.id)
+        return cases
+
+    @model_validator(mode="after")
+    def _has_cases(self) -> Self:
+        settings = self.model_fields_set & CaseSettings.model_fields.keys() - {"description"}
+        if self.checks and self.cases:
+            raise ValueError("give either `cases` or `checks`; checks for every case go under `always`")
+        if self.checks:
+            own = {name: getattr(self, name) for name in CaseSettings.model_fields}
+            self.cases = [Case.model_construct(id=self.name, checks=self.checks, **own)]
+        elif not self.cases and not (self.aggregate and "cases" not in self.model_fields_set and not self.always):
+            raise ValueError("the suite has no cases; give `cases` or `checks`")
+        elif settings:
+            details = {"message": f"{min(settings)!r} belongs inside a case", "key": min(settings)}
+            raise PydanticCustomError("unknown_key", "{message}", details)
+        return self
