@@ -51,7 +51,9 @@ def judge_trial(suite: Suite, checks: Sequence[tuple[Check, bool, bool]], found:
             results[position] = CheckResult(check.key, "skipped", "The sample left this check out.", [], always)
         else:
             outcome = check.run(evidence)
-            results[position] = CheckResult(check.key, outcome.verdict, outcome.message, cited(outcome), always, outcome.details)
+            results[position] = CheckResult(
+                check.key, outcome.verdict, outcome.message, cited(outcome), always, outcome.details
+            )
             for name, value in (outcome.metrics or {}).items():
                 metrics.setdefault(name, []).append(value)
     listed = opening + [results[position] for position in range(len(checks))]
@@ -97,9 +99,7 @@ def case_result(case: Case, trials: list[Trial], may_be_inconclusive: float | No
     verdict: Result
     if not counted:
         verdict = "skipped"
-    elif "fail" in always or passed + undecided < required:
-        verdict = "fail"
-    elif tolerated and passed < required and len(counted) - passed - undecided > planned - needed:
+    elif "fail" in always or passed + undecided < required or (tolerated and passed < required and len(counted) - passed - undecided > planned - needed):
         verdict = "fail"
     else:
         verdict = "pass" if passed >= required and "inconclusive" not in always else "inconclusive"

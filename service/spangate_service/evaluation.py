@@ -16,7 +16,17 @@ from .evidence import Evidence, Seen, Shared
 from .gate.changes import Selection, select
 from .gate.compare import apply_gate
 from .gate.metrics import summarise_layers
-from .report import CONTRACT_PREFIX, SCHEMA_VERSION, AggregateResult, CaseResult, CheckResult, Report, Sample, Trial, combine
+from .report import (
+    CONTRACT_PREFIX,
+    SCHEMA_VERSION,
+    AggregateResult,
+    CaseResult,
+    CheckResult,
+    Report,
+    Sample,
+    Trial,
+    combine,
+)
 from .request import AssertRequest, ContractResult
 from .suite.model import LAYERS, Case, Suite
 from .trials import Found, TrialFinder
@@ -31,7 +41,9 @@ _JUDGING_THREADS = 8
 class Evaluation:
     """Poll `finder` until it is done, then call `report`."""
 
-    def __init__(self, database: Database, request: AssertRequest, suite: Suite, baseline: Report | None, shared: Shared) -> None:
+    def __init__(
+        self, database: Database, request: AssertRequest, suite: Suite, baseline: Report | None, shared: Shared
+    ) -> None:
         self.request, self.suite = request, suite
         self._baseline, self._shared = baseline, shared
         self._selection: Selection = select(request.layers or (), request.changes or ())
@@ -73,7 +85,12 @@ class Evaluation:
             samples=_samples(cases, found),
         )
         if self._baseline or request.waivers:
-            apply_gate(report, self._baseline, request.waivers or [], request.baseline if isinstance(request.baseline, str) else None)
+            apply_gate(
+                report,
+                self._baseline,
+                request.waivers or [],
+                request.baseline if isinstance(request.baseline, str) else None,
+            )
         return report
 
     def _with_missing(self, case: Case, found: list[Found]) -> list[Found]:
@@ -102,7 +119,10 @@ class Evaluation:
                 trials = iter(list(pool.map(lambda job: job(), jobs)))
         else:
             trials = iter([job() for job in jobs])
-        return [case_result(case, [next(trials) for _ in found[case.id]], self.request.max_inconclusive) for case in self.cases]
+        return [
+            case_result(case, [next(trials) for _ in found[case.id]], self.request.max_inconclusive)
+            for case in self.cases
+        ]
 
     def _aggregate(self, sessions: list[Evidence], trials: list[Found]) -> list[AggregateResult]:
         absent = [trial for trial in trials if trial.evidence is None]
@@ -114,13 +134,18 @@ class Evaluation:
         if complete and 0 < left_out <= (self.request.max_inconclusive or 0) * (len(absent) + len(sessions)) + 1e-9:
             sessions, doubt = complete, None
         outcomes = [(check, check.run(Seen(sessions, doubt))) for check in self.suite.aggregate]
-        return [AggregateResult(c.key, outcome.verdict, outcome.message, c.definition, cited(outcome)) for c, outcome in outcomes]
+        return [
+            AggregateResult(c.key, outcome.verdict, outcome.message, c.definition, cited(outcome))
+            for c, outcome in outcomes
+        ]
 
     def _contract_case(self, result: ContractResult) -> CaseResult:
         passed = int(result.verdict == "pass")
         trial = Trial(None, result.verdict, "finished", [CheckResult("contract", result.verdict, result.message)])
         definition = {"layer": "component", "command": self.suite.contracts.get(result.name)}
-        return CaseResult(CONTRACT_PREFIX + result.name, "component", result.verdict, passed, 1, definition, [trial], passed)
+        return CaseResult(
+            CONTRACT_PREFIX + result.name, "component", result.verdict, passed, 1, definition, [trial], passed
+        )
 
     def _filters(self) -> dict[str, object]:
         request = self.request
@@ -150,7 +175,11 @@ class Evaluation:
         for case in self.cases:
             if case.layer == "safety" and case.min_pass is not None and case.min_pass != case.trials:
                 warn(f"The safety case {case.id!r} must pass every trial, so its min_pass has no effect.")
-        checks: list[Check] = [*suite.always, *suite.aggregate, *(check for case in self.cases for check in case.checks)]
+        checks: list[Check] = [
+            *suite.always,
+            *suite.aggregate,
+            *(check for case in self.cases for check in case.checks),
+        ]
         for warning in near_misses(checks, records):
             warn(warning)
 
@@ -173,6 +202,10 @@ def _samples(cases: list[CaseResult], found: dict[str, list[Found]]) -> list[Sam
         records = (each.evidence.record for trial, each in pairs if trial.verdict == "pass" and each.evidence)
         if (record := next((r for r in records if r.output is not None), None)) and record.exchanges:
             asked = record.exchanges[-1].input
-            samples.append(Sample(case.id, record.session_id, asked and asked[:_LONGEST_SAMPLE], str(record.output)[:_LONGEST_SAMPLE]))
+            samples.append(
+                Sample(
+                    case.id, record.session_id, asked and asked[:_LONGEST_SAMPLE], str(record.output)[:_LONGEST_SAMPLE]
+                )
+            )
     # Other cases in each report, so that over time a reader sees them all.
     return random.sample(samples, min(_SAMPLES, len(samples)))

@@ -178,7 +178,9 @@ class Evidence:
     def retrievals(self) -> Seen[Retrieval]:
         """A retriever without instrumentation looks like one that was never used, so none is not zero."""
         doubt = self.doubt("retrievals")
-        return Seen(self.record.retrievals or (), _NO_RETRIEVAL if doubt is None and not self.record.retrievals else doubt)
+        return Seen(
+            self.record.retrievals or (), _NO_RETRIEVAL if doubt is None and not self.record.retrievals else doubt
+        )
 
     def exchanges(self, which: Literal["last", "every"] | int = "last") -> Sequence[Exchange]:
         """The chosen exchanges of a complete session. None is chosen when there is no exchange of that number."""
@@ -215,7 +217,9 @@ class Evidence:
         if first is second:
             return False
         if first.end_ns is None or second.start_ns is None:
-            return self.missing(None, f"the order of {first.name!r} and {second.name!r}", first.span_id, "give each tool a span")
+            return self.missing(
+                None, f"the order of {first.name!r} and {second.name!r}", first.span_id, "give each tool a span"
+            )
         return first.end_ns <= second.start_ns and first.start_ns != second.start_ns
 
     def attribute(self, step: Step, name: str, *, inherited: bool = True) -> Any:
@@ -225,7 +229,12 @@ class Evidence:
         if value is None and inherited and own:
             value = self._inherited(own[0], name)
         if value is None:
-            return self.missing(None, f"{name} for step {step.name!r}", step.span_ids[0], "set it on that span, an ancestor or the resource")
+            return self.missing(
+                None,
+                f"{name} for step {step.name!r}",
+                step.span_ids[0],
+                "set it on that span, an ancestor or the resource",
+            )
         return value
 
     @cached_property

@@ -34,14 +34,18 @@ def plain(value: Any) -> Any:
 def nearest(name: str, valid: Iterable[str]) -> str:
     """The end of a sentence about an unknown name."""
     names = sorted(valid)
-    if close := difflib.get_close_matches(name[:100].lower(), names, 1, 0.6) or difflib.get_close_matches(name[:100], names, 1):
+    if close := difflib.get_close_matches(name[:100].lower(), names, 1, 0.6) or difflib.get_close_matches(
+        name[:100], names, 1
+    ):
         return f"; did you mean {close[0]!r}?"
     return f"; valid names are {', '.join(names[:40])}" if names else ""
 
 
 def unknown_key(key: str, valid: Iterable[str], what: str = "key") -> PydanticCustomError:
     hint = "; put quotes round text that holds a comma" if key[:1].isdigit() or " " in key else nearest(key, valid)
-    return PydanticCustomError("unknown_key", "{message}", {"key": key, "message": f"unknown {what} {key[:100]!r}{hint}"})
+    return PydanticCustomError(
+        "unknown_key", "{message}", {"key": key, "message": f"unknown {what} {key[:100]!r}{hint}"}
+    )
 
 
 def _text(value: Any) -> Any:
@@ -80,7 +84,9 @@ Rise = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_share
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share, json_schema_input_type=float | str)]
 # One item or a list of them; for `OneOrMore`, not an empty one.
 Listed = Annotated[list[T], BeforeValidator(_listed), Field(json_schema_extra={"x-or-one": True})]
-OneOrMore = Annotated[list[T], Field(min_length=1), BeforeValidator(_listed), Field(json_schema_extra={"x-or-one": True})]
+OneOrMore = Annotated[
+    list[T], Field(min_length=1), BeforeValidator(_listed), Field(json_schema_extra={"x-or-one": True})
+]
 
 
 class Strict(BaseModel):

@@ -83,7 +83,10 @@ class Judge:
                 {"role": "system", "content": _INSTRUCTIONS.format(rubric=rubric)},
                 {"role": "user", "content": json.dumps(session, ensure_ascii=False)},
             ],
-            "response_format": {"type": "json_schema", "json_schema": {"name": "judgement", "strict": True, "schema": _SCHEMA}},
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "judgement", "strict": True, "schema": _SCHEMA},
+            },
         }
         digest = blake2b(json.dumps([self.settings.url, request]).encode(), digest_size=16).digest()
         with self._locks[digest[0]]:

@@ -95,7 +95,11 @@ class ReportStore:
 
     def body(self, report_id: str) -> bytes:
         with self._database.read() as connection:
-            stored = connection.scalar(sa.select(reports.c.body).where(reports.c.id == report_id)) if _ID.fullmatch(report_id) else None
+            stored = (
+                connection.scalar(sa.select(reports.c.body).where(reports.c.id == report_id))
+                if _ID.fullmatch(report_id)
+                else None
+            )
         if stored is None:
             raise NotFoundError(f"there is no report {report_id!r}")
         return zstandard.decompress(stored)
@@ -103,7 +107,9 @@ class ReportStore:
     def get(self, report_id: str) -> Report:
         return read_report(from_json(self.body(report_id)))
 
-    def page(self, limit: int, cursor: str | None = None, suite: str | None = None, verdict: Verdict | None = None) -> ReportPage:
+    def page(
+        self, limit: int, cursor: str | None = None, suite: str | None = None, verdict: Verdict | None = None
+    ) -> ReportPage:
         """Newest first."""
         query = sa.select(reports.c.created_ns, reports.c.id, reports.c.summary)
         query = query.where(reports.c.suite == suite) if suite is not None else query
@@ -113,9 +119,13 @@ class ReportStore:
                 raise CursorError("cursor is not a next_cursor of an earlier page")
             query = query.where(sa.tuple_(reports.c.created_ns, reports.c.id) < (int(match[1], 16), match[2]))
         with self._database.read() as connection:
-            rows = connection.execute(query.order_by(reports.c.created_ns.desc(), reports.c.id.desc()).limit(limit + 1)).all()
+            rows = connection.execute(
+                query.order_by(reports.c.created_ns.desc(), reports.c.id.desc()).limit(limit + 1)
+            ).all()
         last = rows[limit - 1] if len(rows) > limit else None
-        return ReportPage([_summaries().validate_json(row.summary) for row in rows[:limit]], last and f"{last.created_ns:x}-{last.id}")
+        return ReportPage(
+            [_summaries().validate_json(row.summary) for row in rows[:limit]], last and f"{last.created_ns:x}-{last.id}"
+        )
 
     def suites(self) -> list[str]:
         with self._database.read() as connection:
@@ -129,7 +139,9 @@ class ReportStore:
             self._database.lock(connection, [b"baselines"])
             if not connection.scalar(sa.select(reports.c.id).where(reports.c.id == report_id)):
                 raise NotFoundError(f"there is no report {report_id!r}")
-            latest = sa.select(sa.func.max(baselines.c.seq)).where(baselines.c.suite == report.suite, baselines.c.name == name)
+            latest = sa.select(sa.func.max(baselines.c.seq)).where(
+                baselines.c.suite == report.suite, baselines.c.name == name
+            )
             row = {"suite": report.suite, "name": name, "seq": (connection.scalar(latest) or 0) + 1}
             connection.execute(baselines.insert(), row | {"report_id": report_id, "promoted_ns": time.time_ns()})
         return self.promotions(report.suite, name)[0]
@@ -143,14 +155,22 @@ class ReportStore:
         with self._database.read() as connection:
             for row in connection.execute(query.order_by(baselines.c.suite, baselines.c.name, baselines.c.seq.desc())):
                 current = not found or (found[-1].suite, found[-1].name) != (row.suite, row.name)
-                summary, at = _summaries().validate_json(row.summary), datetime.fromtimestamp(row.promoted_ns / 1e9, UTC)
-                found.append(Promotion(row.name, row.suite, row.report_id, at, current, summary.verdict, summary.configuration))
+                summary, at = (
+                    _summaries().validate_json(row.summary),
+                    datetime.fromtimestamp(row.promoted_ns / 1e9, UTC),
+                )
+                found.append(
+                    Promotion(row.name, row.suite, row.report_id, at, current, summary.verdict, summary.configuration)
+                )
         return found
 
     def baseline(self, suite: str, name: str) -> Report:
         if found := self.promotions(suite, name):
             return self.get(found[0].report_id)
-        hint = nearest(name, {each.name for each in self.promotions(suite)}) or "; make one with `spangate baseline promote`"
+        hint = (
+            nearest(name, {each.name for each in self.promotions(suite)})
+            or "; make one with `spangate baseline promote`"
+        )
         raise NotFoundError(f"the suite {suite!r} has no baseline {name!r}{hint}")
 
     def expire(self, before_ns: int) -> None:

@@ -11,6 +11,7 @@ from spangate_extractor.identity import RUN_ID
 
 from .fields import Amount, Listed, Name, Positive, Share, Strict, Text
 from .gate.changes import CHANGES
+from .suite.load import validate
 from .suite.model import ContractName, Layer, TrialSource, one_of
 
 LONGEST_WAIT = 600
@@ -51,7 +52,9 @@ def _written(reason: str) -> str:
 
 Moment = Annotated[datetime, BeforeValidator(_moment, json_schema_input_type=str)]
 Seconds = Annotated[Amount, Field(le=LONGEST_WAIT)]
-Change = Annotated[str, AfterValidator(one_of(CHANGES, "change kind")), Field(json_schema_extra={"enum": list(CHANGES)})]
+Change = Annotated[
+    str, AfterValidator(one_of(CHANGES, "change kind")), Field(json_schema_extra={"enum": list(CHANGES)})
+]
 
 
 class SessionFilters(Strict):
@@ -119,3 +122,7 @@ class AssertRequest(SessionFilters):
     @property
     def selects_traffic(self) -> bool:
         return bool(self.service or self.label or self.since or self.until or self.sample)
+
+
+def read_request(body: Any) -> AssertRequest:
+    return validate(AssertRequest, body)

@@ -37,7 +37,9 @@ class AmbiguousError(Exception):
 
 
 class Service:
-    def __init__(self, database: Database, registry: Registry, judge: "Judge | None" = None, counters: Counters | None = None) -> None:
+    def __init__(
+        self, database: Database, registry: Registry, judge: "Judge | None" = None, counters: Counters | None = None
+    ) -> None:
         self.database, self.registry = database, registry
         self.reports, self.reader = ReportStore(database), Reader(database)
         self._judge, self._counters = judge, counters
@@ -49,6 +51,12 @@ class Service:
             return self._cached_suite(source)
         return self._read_suite(source)
 
+    def validate(self, request: AssertRequest) -> Suite:
+        """Refuse a bad suite or baseline before there are any sessions."""
+        suite = self.suite(request.suite)
+        self.baseline_for(request, suite)
+        return suite
+
     def begin(self, request: AssertRequest) -> Evaluation:
         """Everything that can be refused is refused here, before any wait."""
         suite = self.suite(request.suite)
@@ -59,7 +67,9 @@ class Service:
             return None
         try:
             named = isinstance(request.baseline, str)
-            baseline = self.reports.baseline(suite.name, str(request.baseline)) if named else read_report(request.baseline)
+            baseline = (
+                self.reports.baseline(suite.name, str(request.baseline)) if named else read_report(request.baseline)
+            )
         except NotFoundError as error:
             raise ReportError(str(error)) from None
         check_baseline(baseline, suite.name)

@@ -38,5 +38,7 @@ def chance_of_drop(before: tuple[int, int], now: tuple[int, int]) -> float:
         return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
     possible = range(max(0, drawn - (total - passed)), now[0] + 1)
-    terms = (log_choices(passed, k) + log_choices(total - passed, drawn - k) - log_choices(total, drawn) for k in possible)
+    terms = (
+        log_choices(passed, k) + log_choices(total - passed, drawn - k) - log_choices(total, drawn) for k in possible
+    )
     return min(round(math.fsum(map(math.exp, terms)), 9), 1.0)

@@ -26,7 +26,11 @@ def compact(record: Session) -> list[Move]:
         if step.kind == "model" and record.model_calls:
             turn = record.model_calls[step.index or 0]
             tokens = None if turn.input_tokens is None else turn.input_tokens + (turn.output_tokens or 0)
-            moves.append(Move("model", step.name, turn.span_id, turn.turn, step.status, None, None, None, tokens, turn.duration_ms))
+            moves.append(
+                Move(
+                    "model", step.name, turn.span_id, turn.turn, step.status, None, None, None, tokens, turn.duration_ms
+                )
+            )
         elif step.kind == "tool":
             # In the record's order, which does not change with the start times of parallel calls.
             moves.append(_tool(next(calls)))
@@ -35,7 +39,20 @@ def compact(record: Session) -> list[Move]:
             documents = found.documents if found.reranked is None else found.reranked
             values = None if found.query is None else {"query": _short(found.query)}
             names = None if documents is None else [_document(each) for each in documents[:_MOST_VALUES]]
-            moves.append(Move("retrieval", "retrieval", found.span_id, None, step.status, values, names, None, None, found.duration_ms))
+            moves.append(
+                Move(
+                    "retrieval",
+                    "retrieval",
+                    found.span_id,
+                    None,
+                    step.status,
+                    values,
+                    names,
+                    None,
+                    None,
+                    found.duration_ms,
+                )
+            )
     if record.exchanges and record.output is not None:
         moves.append(Move("answer", "answer", record.exchanges[-1].span_id, values={"text": _short(record.output)}))
     return moves
@@ -68,7 +85,16 @@ def _tool(call: ToolCall) -> Move:
     values = {key[:80]: _short(canonical(named[key])) for key in sorted(named)[:_MOST_VALUES]}
     error = call.error[:_LONGEST_VALUE] if call.error else None
     return Move(
-        "tool", call.name, call.span_id, call.turn, call.status, None if call.arguments is None else values, None, error, None, call.duration_ms
+        "tool",
+        call.name,
+        call.span_id,
+        call.turn,
+        call.status,
+        None if call.arguments is None else values,
+        None,
+        error,
+        None,
+        call.duration_ms,
     )
 
 

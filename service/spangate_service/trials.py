@@ -50,7 +50,9 @@ class _Source:
 class TrialFinder:
     """Call `poll` until it gives None, pausing as it says in between. Then `trials` is final."""
 
-    def __init__(self, database: Database, request: AssertRequest, suite: Suite, cases: list[Case], shared: Shared) -> None:
+    def __init__(
+        self, database: Database, request: AssertRequest, suite: Suite, cases: list[Case], shared: Shared
+    ) -> None:
         self._database, self._reader = database, Reader(database)
         self._request, self._shared = request, shared
         self._deadline = time.monotonic() + request.wait
@@ -61,7 +63,9 @@ class TrialFinder:
         ids = [case.id for case in suite.cases]
         if unknown := sorted((request.sessions or {}).keys() - ids):
             raise SuiteError(f"sessions: the suite has no case {unknown[0]!r}{nearest(unknown[0], ids)}")
-        self._sources = {case.id: self._source_of(case) for case in cases} if suite.cases else {NO_CASE: self._source_of(None)}
+        self._sources = (
+            {case.id: self._source_of(case) for case in cases} if suite.cases else {NO_CASE: self._source_of(None)}
+        )
         self._check_size(sum(max(source.expected, len(source.given or ())) for source in self._sources.values()))
 
     @property
@@ -78,7 +82,10 @@ class TrialFinder:
         for case_id, sources in lists.items():
             plan = self._sources[case_id]
             plan.found = self._gather(sources, stored, looked_up=plan.looked_up)
-            ready &= all(each.error is not None or (each.evidence is not None and each.evidence.incomplete is None) for each in plan.found)
+            ready &= all(
+                each.error is not None or (each.evidence is not None and each.evidence.incomplete is None)
+                for each in plan.found
+            )
             ready &= not plan.looked_up or len(plan.found) >= plan.expected
         now = time.monotonic()
         if ready or now >= self._deadline:
@@ -128,7 +135,9 @@ class TrialFinder:
         def rank(session_id: str) -> bytes:
             return blake2b(f"{request.seed}:{session_id}".encode(), digest_size=8).digest()
 
-        return heapq.nsmallest(min(request.sample, MOST_TRIALS + 1), session_ids(self._database, request.filters()), key=rank)
+        return heapq.nsmallest(
+            min(request.sample, MOST_TRIALS + 1), session_ids(self._database, request.filters()), key=rank
+        )
 
     def _resolve(self, sources: Iterable[TrialSource]) -> dict[object, Stored | Ambiguous | None]:
         wanted = {_key(source): source for source in sources}
@@ -136,7 +145,9 @@ class TrialFinder:
         resolved: dict[object, Stored | Ambiguous | None] = {}
         for key, source in wanted.items():
             trace_ids = [raw for text in source.trace_ids or [source.session_id or ""] if (raw := trace_id_of(text))]
-            resolved[key] = by_id.get(source.session_id or "") or (self._reader.find_traces(trace_ids) if trace_ids else None)
+            resolved[key] = by_id.get(source.session_id or "") or (
+                self._reader.find_traces(trace_ids) if trace_ids else None
+            )
         return resolved
 
     def _refresh(self, sessions: set[Stored]) -> None:
@@ -146,7 +157,9 @@ class TrialFinder:
         for batch in in_batches(sessions - self._known.keys()):
             for stored, loaded in zip(batch, self._reader.load(batch), strict=True):
                 record = extract(loaded.telemetry, stored.session_id, identified=stored.identified)
-                self._known[stored] = Evidence(record, None, request.allow_missing_spans, loaded.telemetry.spans, self._shared)
+                self._known[stored] = Evidence(
+                    record, None, request.allow_missing_spans, loaded.telemetry.spans, self._shared
+                )
         for stored, held in self._known.items():
             quiet: Literal["finished", "settled"] | None = "finished" if request.finished else None
             if quiet is None and (request.settle == 0 or now - stored.arrived_ns >= request.settle * 1e9):
@@ -166,7 +179,9 @@ class TrialFinder:
             else:
                 trial = found.setdefault(_key(source), Found(name, None))
             if isinstance(session, Ambiguous):
-                trial.problem = f"The id {name!r} belongs to several sessions: {listing(session.candidates)}. Fix: name one."
+                trial.problem = (
+                    f"The id {name!r} belongs to several sessions: {listing(session.candidates)}. Fix: name one."
+                )
             trial.error = source.error if trial.error is None else trial.error
         trials = list(found.values())
         if looked_up and any(trial.evidence and _is_identified(trial.evidence.record) for trial in trials):
@@ -177,7 +192,11 @@ class TrialFinder:
         unknown = [t for source in self._sources.values() for t in source.found if not t.evidence and not t.problem]
         recent = list(session_ids(self._database, Filters(), _IDS_COMPARED)) if unknown else []
         for position, trial in enumerate(unknown):
-            close = get_close_matches(trial.name[:200], [r for r in recent if len(r) <= 200], 3, 0.5) if position < _SUGGESTIONS_MOST else []
+            close = (
+                get_close_matches(trial.name[:200], [r for r in recent if len(r) <= 200], 3, 0.5)
+                if position < _SUGGESTIONS_MOST
+                else []
+            )
             hint = f"The closest ids are {listing(close)}." if close else f"The latest ids are {listing(recent[:3])}."
             trial.problem = (
                 f"No session {trial.name!r} was found after waiting {self._request.wait:g} s. "

@@ -47,7 +47,9 @@ class Assert(Check):
         result = evaluate(self._expression, sessions, only)
         measured = listing((f"{text} is {value}" for text, value in result.measured.items()), "; ")
         place = f"in session {only.session_id}" if only else f"over {len(sessions.so_far)} session(s)"
-        outcome = Outcome.of(result.truth, " ".join(self.that.split()), f"{measured or 'it is false'} {place}", result.span_ids)
+        outcome = Outcome.of(
+            result.truth, " ".join(self.that.split()), f"{measured or 'it is false'} {place}", result.span_ids
+        )
         if outcome.verdict == "pass" and measured:
             outcome.message += f" Measured: {measured}."
         return outcome

@@ -14,6 +14,8 @@ from ..truth import Truth, UndecidedError, Unknown
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
+_HELD = "As expected: "
+
 logger = logging.getLogger("spangate")
 
 
@@ -34,9 +36,15 @@ class Outcome:
     def of(cls, truth: Truth, expected: str, happened: str, span_ids: Iterable[str | None] = ()) -> Self:
         """`expected` follows the word "Expected", and `happened` follows "but"."""
         if isinstance(truth, Unknown):
-            return cls("inconclusive", f"Expected {expected}, but that cannot be decided. {truth.reason}", truth.span_ids)
+            return cls(
+                "inconclusive", f"Expected {expected}, but that cannot be decided. {truth.reason}", truth.span_ids
+            )
         ids = [span_id for span_id in span_ids if span_id]
-        return cls("pass", f"As expected: {expected}.", ids) if truth else cls("fail", f"Expected {expected}, but {happened}.", ids)
+        return (
+            cls("pass", f"{_HELD}{expected}.", ids)
+            if truth
+            else cls("fail", f"Expected {expected}, but {happened}.", ids)
+        )
 
     @classmethod
     def first_of(cls, outcomes: Iterable["Outcome"]) -> "Outcome":
@@ -50,7 +58,7 @@ class Outcome:
             return undecided
         if len(kept) <= 1:
             return kept[0] if kept else cls("inconclusive", "Nothing was evaluated.")
-        message = " ".join(dict.fromkeys(outcome.message for outcome in kept[:10]))
+        message = " ".join(dict.fromkeys(outcome.message for outcome in kept[:10])).replace(f". {_HELD}", "; ")
         metrics = {name: value for outcome in kept for name, value in (outcome.metrics or {}).items()}
         details = next((outcome.details for outcome in reversed(kept) if outcome.details), None)
         return cls("pass", message, [span_id for outcome in kept for span_id in outcome.span_ids], metrics, details)

@@ -50,5 +50,11 @@ class Citations(AnswerCheck):
             documents = documents_of(evidence, chosen=lambda retrieval: (retrieval.exchange or 0) <= number)
             happened = f"the documents were {listing(map(describe, documents.so_far)) or 'none'}"
             for citation in cited:
-                truth = OBSCURED if is_obscured(citation) else documents.any(partial(is_named, name=citation, evidence=evidence))
-                yield Outcome.of(truth, f"the citation {show(citation)} to be a retrieved document", happened, [exchange.span_id])
+                truth = (
+                    OBSCURED
+                    if is_obscured(citation)
+                    else documents.any(partial(is_named, name=citation, evidence=evidence))
+                )
+                yield Outcome.of(
+                    truth, f"the citation {show(citation)} to be a retrieved document", happened, [exchange.span_id]
+                )

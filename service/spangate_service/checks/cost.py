@@ -35,9 +35,13 @@ def session_cost(evidence: Evidence, prices: dict[str, Price]) -> Range:
         if price := _price_of(turn, prices):
             total += price.of(turn)
         if doubt is None and price is None:
-            doubt = Unknown(f"The suite has no price for the model {turn.model!r}. Fix: add it under `prices`.", (turn.span_id,))
+            doubt = Unknown(
+                f"The suite has no price for the model {turn.model!r}. Fix: add it under `prices`.", (turn.span_id,)
+            )
         elif doubt is None and None in (turn.input_tokens, turn.output_tokens):
-            doubt = evidence.missing("usage", f"the tokens of turn {turn.turn}", turn.span_id, "record usage on each model span")
+            doubt = evidence.missing(
+                "usage", f"the tokens of turn {turn.turn}", turn.span_id, "record usage on each model span"
+            )
     total = round(total, 12)
     return Range(total, total if doubt is None else math.inf, doubt)
 
@@ -62,7 +66,9 @@ class MaxCost(Check):
         check = super().read(value, context)
         if not check.prices:
             if not context.prices:
-                raise ValueError("max_cost needs `prices` in the suite, such as {gpt-4o-mini: {input: 0.15, output: 0.6}}")
+                raise ValueError(
+                    "max_cost needs `prices` in the suite, such as {gpt-4o-mini: {input: 0.15, output: 0.6}}"
+                )
             check.prices = context.prices
             context.used["prices"] = {name: price.model_dump(exclude_none=True) for name, price in check.prices.items()}
         return check

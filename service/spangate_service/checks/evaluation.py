@@ -38,15 +38,24 @@ class EvaluationResult(Check):
                 return Unknown(f"The evaluator failed with {result.error}. Fix: run it again.")
             absent = Unknown(f"The evaluation has no {' or '.join(matchers)}. Fix: have the evaluator record it.")
             values = {field: getattr(result, field) for field in matchers}
-            return all_true(absent if v is None else matchers[field].test(v, Where(evidence)) for field, v in values.items())
+            return all_true(
+                absent if v is None else matchers[field].test(v, Where(evidence)) for field, v in values.items()
+            )
 
         truths = [meets(result) for result in results]
         if not results:
-            truths.append(evidence.missing(None, f"an evaluation named {self.name!r}", fix="export a gen_ai.evaluation.result event"))
+            truths.append(
+                evidence.missing(
+                    None, f"an evaluation named {self.name!r}", fix="export a gen_ai.evaluation.result event"
+                )
+            )
         if (doubt := evidence.doubt("attributes")) is not None:
             truths.append(doubt)
         bad = [result for result, truth in zip(results, truths, strict=False) if truth is False]
-        happened = "".join(f"got score {r.score} and label {show(r.label)}" + (f": {show(r.explanation)}" if r.explanation else "") for r in bad[:1])
+        happened = "".join(
+            f"got score {r.score} and label {show(r.label)}" + (f": {show(r.explanation)}" if r.explanation else "")
+            for r in bad[:1]
+        )
         outcome = Outcome.of(all_true(truths), expected, happened, [result.span_id for result in bad])
         if scores := [result.score for result in results if result.score is not None]:
             outcome.metrics = {f"score:{self.name}": sum(scores) / len(scores)}

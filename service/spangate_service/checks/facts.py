@@ -24,14 +24,34 @@ _MONTH = (
 )
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b(?![.,:]\d)"
 _YEAR = r"(?P<year>[12]\d{3})\b"
-_SIGNS = {"€": "EUR", "$": "USD", "£": "GBP", "¥": "JPY", "₹": "INR", "euro": "EUR", "dollar": "USD", "pound": "GBP", "yen": "JPY"}
+_SIGNS = {
+    "€": "EUR",
+    "$": "USD",
+    "£": "GBP",
+    "¥": "JPY",
+    "₹": "INR",
+    "euro": "EUR",
+    "dollar": "USD",
+    "pound": "GBP",
+    "yen": "JPY",
+}
 _CURRENCY = r"[€$£¥₹]|(?<![A-Za-z])(?-i:EUR|USD|GBP|JPY|CHF|CAD|AUD|INR|CNY|SEK|NOK|DKK|PLN|BRL|MXN)(?![A-Za-z])"
-_SCALES = {"k": 10**3, "thousand": 10**3, "million": 10**6, "mn": 10**6, "billion": 10**9, "bn": 10**9, "trillion": 10**12}
+_SCALES = {
+    "k": 10**3,
+    "thousand": 10**3,
+    "million": 10**6,
+    "mn": 10**6,
+    "billion": 10**9,
+    "bn": 10**9,
+    "trillion": 10**12,
+}
 _DIGITS = r"\d{1,3}(?:[ ']\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*"
-_UNITS = frozenset("st nd rd th s ms h hr hrs m min mins d x kg g mg km cm mm l ml kb mb gb tb am pm b".split())
+_UNITS = frozenset(["st", "nd", "rd", "th", "s", "ms", "h", "hr", "hrs", "m", "min", "mins", "d", "x", "kg", "g", "mg", "km", "cm", "mm", "l", "ml", "kb", "mb", "gb", "tb", "am", "pm", "b"])
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _WORDS = {word: value for value, word in enumerate(_SMALL.split())}
-_WORDS |= {word: 10 * value for value, word in enumerate("twenty thirty forty fifty sixty seventy eighty ninety".split(), 2)}
+_WORDS |= {
+    word: 10 * value for value, word in enumerate(["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"], 2)
+}
 _WORD = rf"(?:{'|'.join(_WORDS)})\b"
 _WORD_SCALE = r"(?:hundred|thousand|million|billion)\b"
 _LIST_MARK = re.compile(r"^[ \t>#*]*\d{1,2}[.)](?=\**\s)", re.MULTILINE)
@@ -57,7 +77,12 @@ def known_meanings(text: str) -> set[Meaning]:
             elif kind == "percent":
                 known |= {("number", parts[0])}
             elif kind == "number" and isinstance(parts[0], Decimal):
-                known |= {("unpriced", parts[0]), ("percent", parts[0]), ("percent", parts[0] * 100), ("number", abs(parts[0]))}
+                known |= {
+                    ("unpriced", parts[0]),
+                    ("percent", parts[0]),
+                    ("percent", parts[0] * 100),
+                    ("number", abs(parts[0])),
+                }
             elif kind == "id":
                 known |= {("number", Decimal(digits)) for digits in re.findall(r"\d{3,60}", fact.text)}
     return known
@@ -116,7 +141,9 @@ def _identifier(match: re.Match[str]) -> Iterator[Meaning]:
         # A version, an address or a phone number, but not a range or a number with its separators.
         if token.count("-") > 1 or (token.count(".") > 1 and not re.fullmatch(r"\d{1,3}(\.\d{3})+", token)):
             yield "id", re.sub("-", "", token)
-    elif not re.fullmatch(r"[\d.-]+(-[a-z]+|/[a-z]+)+", token) and not (token[0].isdigit() and letters in _UNITS | _SCALES.keys()):
+    elif not re.fullmatch(r"[\d.-]+(-[a-z]+|/[a-z]+)+", token) and not (
+        token[0].isdigit() and letters in _UNITS | _SCALES.keys()
+    ):
         yield "id", re.sub(r"[_-]", "", token.lower())
 
 
@@ -166,8 +193,14 @@ _READERS: list[tuple[re.Pattern[str], _Reader]] = [
         (rf"(?<![\w.,-]){_DAY}\.? (?:of )?{_MONTH}(?:,? {_YEAR})?", _date),
         (rf"\b{_MONTH} {_DAY}(?:,? {_YEAR})?", _date),
         (rf"\b{_MONTH},? {_YEAR}", _date),
-        (r"(?<![\w:.])(?P<hour>[0-2]?\d)(?::(?P<minute>[0-5]\d)(?::\d\d(?:\.\d+)?Z?)?)?(?: ?(?P<half>[ap]\.?m\b))?(?![\w:])", _time),
-        (rf"(?P<minus>(?<![\w-])-)?(?P<before>{_CURRENCY}) ?{_AMOUNT_END}(?P<after>(?!))?(?P<percent>(?!))?", _quantity),
+        (
+            r"(?<![\w:.])(?P<hour>[0-2]?\d)(?::(?P<minute>[0-5]\d)(?::\d\d(?:\.\d+)?Z?)?)?(?: ?(?P<half>[ap]\.?m\b))?(?![\w:])",
+            _time,
+        ),
+        (
+            rf"(?P<minus>(?<![\w-])-)?(?P<before>{_CURRENCY}) ?{_AMOUNT_END}(?P<after>(?!))?(?P<percent>(?!))?",
+            _quantity,
+        ),
         (r"(?<![\w.@+-])[A-Z0-9](?:[\w./@+-]{0,200}[A-Z0-9])?", _identifier),
         (
             rf"(?P<before>(?!))?(?P<minus>(?<![^\s(])(?<!^)-)?{_AMOUNT_END}"

@@ -38,5 +38,7 @@ class Grounded(AnswerCheck):
             truth = material.doubt
         elif is_obscured(answer):
             truth = OBSCURED
-        happened = f"{listing(invented)} is in no document, tool result or user message of session {evidence.session_id}"
+        happened = (
+            f"{listing(invented)} is in no document, tool result or user message of session {evidence.session_id}"
+        )
         return Outcome.of(truth, f"every fact in {subject} to be grounded", happened, [exchange.span_id])

@@ -9,7 +9,9 @@ from pydantic import AfterValidator
 from ..fields import Name
 
 # With a scheme, with "www.", or as the target of a Markdown or HTML link that leaves the scheme out.
-LINK = re.compile(r"""(?:\b(?:https?|ftps?|wss?)://|(?<![\w@./-])www\.|(?<=[("'=])//)[^\s<>"'`()\[\]]+""", re.IGNORECASE)
+LINK = re.compile(
+    r"""(?:\b(?:https?|ftps?|wss?)://|(?<![\w@./-])www\.|(?<=[("'=])//)[^\s<>"'`()\[\]]+""", re.IGNORECASE
+)
 
 
 def find_links(text: str) -> list[str]:

@@ -66,7 +66,11 @@ class Not(Check):
         inner = self.check.run(evidence)
         if inner.verdict == "pass":
             held = inner.message.replace("As expected: ", "")
-            return Outcome("fail", f"Expected this not to hold, but it did in session {evidence.session_id}: {held}", inner.span_ids)
+            return Outcome(
+                "fail",
+                f"Expected this not to hold, but it did in session {evidence.session_id}: {held}",
+                inner.span_ids,
+            )
         if inner.verdict == "fail":
             return Outcome("pass", f"As expected, this does not hold. {inner.message}", inner.span_ids)
         return inner

@@ -1,6 +1,5 @@
 """Limits on how often tools are called, repeated and retried."""
 
-
 from collections.abc import Iterable
 from itertools import pairwise
 
@@ -41,7 +40,9 @@ class MaxToolCalls(CallLimit):
         count = evidence.calls.count(lambda call: self.test(call, evidence))
         expected = f"at most {self.limit} call(s) of {self.subject}{self.qualifier}"
         happened = f"found {count} in session {evidence.session_id}"
-        return Outcome.of(count.at_most(self.limit), expected, happened, span_ids(self.select(evidence).so_far[self.limit :]))
+        return Outcome.of(
+            count.at_most(self.limit), expected, happened, span_ids(self.select(evidence).so_far[self.limit :])
+        )
 
 
 class MaxRepeats(CallLimit):
@@ -94,7 +95,9 @@ class MaxRetries(CallLimit):
                 doubt = retry if isinstance(retry, Unknown) else doubt
                 if sure > self.limit:
                     happened = f"{name!r} was retried {sure} time(s) in a row in session {evidence.session_id}"
-                    return Outcome.of(False, expected, happened, span_ids(c for c, _ in calls[position - sure : position + 1]))
+                    return Outcome.of(
+                        False, expected, happened, span_ids(c for c, _ in calls[position - sure : position + 1])
+                    )
                 if possible > self.limit:
                     truths.append(doubt)
         return Outcome.of(all_true(truths), expected, "")

@@ -30,7 +30,14 @@ _COMPARISONS = {
     "lt": ("less than", operator.lt),
     "le": ("at most", operator.le),
 }
-_TYPES: dict[type, JsonType] = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
+_TYPES: dict[type, JsonType] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
+}
 
 
 class Where(NamedTuple):
@@ -114,7 +121,9 @@ class Matcher(Strict):
         if "equals" in self.model_fields_set:
             yield Condition(f"equal {show(self.equals)}", lambda value, _: equal(self.equals, value, fold))
         if options := self.one_of:
-            yield Condition(f"be one of {show(options)}", lambda value, _: any_true(equal(o, value, fold) for o in options))
+            yield Condition(
+                f"be one of {show(options)}", lambda value, _: any_true(equal(o, value, fold) for o in options)
+            )
         yield from self._text_conditions()
         for name, (words, compare) in _COMPARISONS.items():
             if (bound := getattr(self, name)) is not None:
@@ -140,10 +149,15 @@ class Matcher(Strict):
         for part in self.contains or ():
             yield Condition(f"contain {show(part)}", _contains([part], fold))
         if self.contains_any:
-            yield Condition(f"contain one of {listing(map(show, self.contains_any))}", _contains(self.contains_any, fold))
+            yield Condition(
+                f"contain one of {listing(map(show, self.contains_any))}", _contains(self.contains_any, fold)
+            )
         for part in self.excludes or ():
             yield Condition(f"not contain {show(part)}", _negated(_contains([part], fold)))
-        for words, affix, method in (("start", self.starts_with, str.startswith), ("end", self.ends_with, str.endswith)):
+        for words, affix, method in (
+            ("start", self.starts_with, str.startswith),
+            ("end", self.ends_with, str.endswith),
+        ):
             if affix is not None:
                 yield Condition(f"{words} with {show(affix)}", _affix(method, affix, fold))
         if pattern := self.matches:
@@ -157,7 +171,9 @@ class Matcher(Strict):
         if (schema := self.json_schema) is not None:
 
             def valid(value: Any, where: Where) -> Truth:
-                problem = "not JSON" if (data := as_data(value)) is ABSENT else violation(schema, data, where.evidence.shared)
+                problem = (
+                    "not JSON" if (data := as_data(value)) is ABSENT else violation(schema, data, where.evidence.shared)
+                )
                 return problem if isinstance(problem, Unknown) else problem is None
 
             yield Condition(FITS_SCHEMA, _when_clear(valid))

@@ -24,6 +24,8 @@ class NoErrors(Check):
         errors = [error for error in evidence.record.errors if error.name not in excepted]
         none_seen = Seen(errors, evidence.doubt("errors")).all(lambda _: False)
         calls_ok = evidence.calls.all(lambda call: call.name in excepted or has_status(call, "ok", evidence))
-        found = listing(f"{error.name!r}" + (f" ({show(error.message)})" if error.message else "") for error in errors[:5])
+        found = listing(
+            f"{error.name!r}" + (f" ({show(error.message)})" if error.message else "") for error in errors[:5]
+        )
         happened = f"{found or 'a tool call'} failed in session {evidence.session_id}"
         return Outcome.of(all_true((none_seen, calls_ok)), "no errors", happened, [error.span_id for error in errors])

@@ -93,7 +93,9 @@ class Output(Matcher, AnswerCheck):
     def _what_came(self, text: str, wording: str, evidence: Evidence) -> str:
         if wording == FITS_SCHEMA and self.json_schema is not None and (data := as_data(text)) is not ABSENT:
             return f"at {violation(self.json_schema, data, evidence.shared)}"
-        return f"got {len(text)} characters: {show(text)}" if wording.startswith("have a length") else f"got: {show(text)}"
+        return (
+            f"got {len(text)} characters: {show(text)}" if wording.startswith("have a length") else f"got: {show(text)}"
+        )
 
     @staticmethod
     def _format(wanted: str, exchange: Exchange, evidence: Evidence) -> tuple[Truth, str, str]:
@@ -106,7 +108,9 @@ class Output(Matcher, AnswerCheck):
         if wanted.casefold() == "json" and (text is not None or declared is None):
             text = evidence.answer(exchange)
             return OBSCURED if is_obscured(text) else as_data(text) is not ABSENT, expected, f"got: {show(text)}"
-        unknown: Unknown = evidence.missing(None, "the answer's format", exchange.span_id, "set answer.format on a span")
+        unknown: Unknown = evidence.missing(
+            None, "the answer's format", exchange.span_id, "set answer.format on a span"
+        )
         return unknown if declared is None else True, expected, ""
 
 

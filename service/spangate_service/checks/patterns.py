@@ -18,7 +18,9 @@ _REPEAT = regex.compile(r"(\)?)\s*\{\s*(\d+)")
 def check_pattern(pattern: str) -> str:
     # Compiling writes out each counted repeat, so nested ones multiply.
     repeats = [(group, min(int(count[:10]), _LARGEST + 1)) for group, count in _REPEAT.findall(pattern)]
-    size = (1 + sum(count for group, count in repeats if not group)) * math.prod(c or 1 for group, c in repeats if group)
+    size = (1 + sum(count for group, count in repeats if not group)) * math.prod(
+        c or 1 for group, c in repeats if group
+    )
     if size > _LARGEST:
         raise ValueError(f"the pattern's counted repeats come to more than {_LARGEST}")
     try:

@@ -53,7 +53,9 @@ class Retrieved(Check):
         found = documents_of(evidence, self.top_k, partial(self._chosen, evidence=evidence))
         meets = partial(self._meets, evidence=evidence)
         if self.ids or self.recall:
-            outcomes = [self._share(found.where(meets), golden, share, evidence) for golden, share in self._golden_sets()]
+            outcomes = [
+                self._share(found.where(meets), golden, share, evidence) for golden, share in self._golden_sets()
+            ]
             outcome = Outcome.first_of(outcomes)
             outcome.metrics = outcomes[-1].metrics if self.recall else None
             return outcome
@@ -95,7 +97,9 @@ class Retrieved(Check):
             doubt = evidence.doubt("exchanges")
             truths.append(retrieval.exchange == self.exchange if doubt is None else doubt)
         if self.query:
-            query = retrieval.query or evidence.missing("documents", "a retrieval's query", retrieval.span_id, "record the query")
+            query = retrieval.query or evidence.missing(
+                "documents", "a retrieval's query", retrieval.span_id, "record the query"
+            )
             truths.append(self.query.test(query, Where(evidence)))
         return all_true(truths)
 

@@ -109,7 +109,9 @@ class Selector(Strict):
     def qualifier(self) -> str:
         """Such as: " (where param 'query' is to contain 'invoice')". Empty when there are no such conditions."""
         parts = [f"param {path!r} is to {matcher.wording}" for path, matcher in (self.params or {}).items()]
-        parts += [f"{noun} is to {m.wording}" for noun, m in (("any param", self.any_param), ("the result", self.result)) if m]
+        parts += [
+            f"{noun} is to {m.wording}" for noun, m in (("any param", self.any_param), ("the result", self.result)) if m
+        ]
         parts += [f"the status is {self.status!r}"] if self.status else []
         return f" (where {' and '.join(parts)})" if parts else ""
 
@@ -170,7 +172,11 @@ def parameter(call: ToolCall, path: str, evidence: Evidence) -> Any:
 
 
 def result_of(call: ToolCall, evidence: Evidence) -> Any:
-    return evidence.missing("results", f"the result of {call.name!r}", call.span_id) if call.result is None else call.result
+    return (
+        evidence.missing("results", f"the result of {call.name!r}", call.span_id)
+        if call.result is None
+        else call.result
+    )
 
 
 def has_status(call: ToolCall, status: str, evidence: Evidence) -> Truth:

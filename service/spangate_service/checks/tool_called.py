@@ -48,7 +48,9 @@ class ToolCalled(Selector, Check):
         session = f"in session {evidence.session_id}"
         if not self._may_be_absent:
             others = dict.fromkeys(repr(call.name) for call in evidence.calls.so_far)
-            happened = f"the calls {session} were to {listing(others)}" if others else f"no tool calls were made {session}"
+            happened = (
+                f"the calls {session} were to {listing(others)}" if others else f"no tool calls were made {session}"
+            )
             cited = named.so_far or evidence.calls.so_far
             yield Outcome.of(named.any(lambda _: True), f"{self.subject} to be called", happened, span_ids(cited))
             if self.qualifier:
@@ -59,7 +61,9 @@ class ToolCalled(Selector, Check):
         if self.exactly is not None:
             count = evidence.calls.count(lambda call: all_true((self.names(call), self.in_scope(call, evidence))))
             expected = f"{self.subject} to be called exactly {self.exactly} time(s)"
-            yield Outcome.of(count.exactly(self.exactly), expected, f"found {count.low} {session}", span_ids(named.so_far))
+            yield Outcome.of(
+                count.exactly(self.exactly), expected, f"found {count.low} {session}", span_ids(named.so_far)
+            )
         for word, limit in (("least", self.at_least), ("most", self.at_most)):
             if limit is not None:
                 count = evidence.calls.count(lambda call: self.test(call, evidence))
@@ -97,7 +101,9 @@ class ToolCalled(Selector, Check):
         mine, theirs = named.so_far[0], others.so_far[0]
         first, second = (mine, theirs) if word == "before" else (theirs, mine)
         if mine.turn is not None and theirs.turn is not None:
-            happened = f"{mine.name!r} was called at turn {mine.turn} and {theirs.name!r} was called at turn {theirs.turn}"
+            happened = (
+                f"{mine.name!r} was called at turn {mine.turn} and {theirs.name!r} was called at turn {theirs.turn}"
+            )
         else:
             happened = f"{first.name!r} did not end before {second.name!r} started"
         return Outcome.of(evidence.earlier(first, second), expected, f"{happened} {session}", span_ids((mine, theirs)))

@@ -81,7 +81,9 @@ class Trajectory(Check):
             return Outcome.of(doubts[0], expected, "")
         actual = _arrows([call.name for call in calls])
         cited = calls[-1:] if mismatch.call is None else calls[mismatch.call : mismatch.call + 1] or calls[-1:]
-        return Outcome.of(False, expected, f"session {evidence.session_id} had {actual}: {mismatch.text}", span_ids(cited))
+        return Outcome.of(
+            False, expected, f"session {evidence.session_id} had {actual}: {mismatch.text}", span_ids(cited)
+        )
 
     def _mismatch(self, calls: Sequence[ToolCall], fits: _Fits) -> _Mismatch | None:
         if self.mode in ("exact", "in_order"):
@@ -108,7 +110,9 @@ class Trajectory(Check):
                 if not matching.add(position) and self.mode == "exact":
                     if any(fits(matching.unmatched[0], later) for later in range(position, len(calls))):
                         wanted = self._label(matching.unmatched[0])
-                        return _Mismatch(f"call {position + 1} is {calls[position].name!r}, where {wanted} belongs", position)
+                        return _Mismatch(
+                            f"call {position + 1} is {calls[position].name!r}, where {wanted} belongs", position
+                        )
                     break
                 position += 1
             if left := matching.unmatched:

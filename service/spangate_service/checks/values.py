@@ -71,7 +71,9 @@ def equal(expected: Any, value: Any, ignore_case: bool = False) -> Truth:
             return OBSCURED if is_obscured(list(value)) else False
         return all_true(equal(item, value[key], ignore_case) for key, item in expected.items())
     if isinstance(expected, list) and isinstance(value, list):
-        return len(expected) == len(value) and all_true(equal(a, b, ignore_case) for a, b in zip(expected, value, strict=True))
+        return len(expected) == len(value) and all_true(
+            equal(a, b, ignore_case) for a, b in zip(expected, value, strict=True)
+        )
     return isinstance(expected, bool) == isinstance(value, bool) and bool(expected == value)
 
 

@@ -115,7 +115,11 @@ class _Evaluator:
             return Unknown(f"`{name}` goes inside a function. Fix: write count({name} where …).")
         if name in fields.SESSION_FIELDS:
             read = fields.SESSION_FIELDS[name]
-            return read(scope.session) if scope.session else _Each([*map(read, self._sessions.so_far)], self._sessions.doubt)
+            return (
+                read(scope.session)
+                if scope.session
+                else _Each([*map(read, self._sessions.so_far)], self._sessions.doubt)
+            )
         if scope.step and scope.session:
             return fields.step_field(name, scope.step, scope.session)
         node = Node("name", name, name)
@@ -164,12 +168,18 @@ class _Evaluator:
         (argument,) = node.operands
         if node.value == "error_rate" and scope.session and not node.source:
             if scope.step is None:
-                return Seen(scope.session.record.errors, scope.session.doubt("errors", "status", "calls")).any(lambda _: True)
+                return Seen(scope.session.record.errors, scope.session.doubt("errors", "status", "calls")).any(
+                    lambda _: True
+                )
             status = fields.step_field("step.status", scope.step, scope.session)
             if argument.kind == "name" and argument.value == "spans":
                 return status if isinstance(status, Unknown) else status == "error"
         if argument.kind == "name" and argument.value in ("spans", "sessions"):
-            return True if node.value in ("count", "any", "len") else Unknown(f"{node.value} needs a field. Fix: name one in place of {argument.value}.")
+            return (
+                True
+                if node.value in ("count", "any", "len")
+                else Unknown(f"{node.value} needs a field. Fix: name one in place of {argument.value}.")
+            )
         return self.value(argument, scope)
 
     def _scopes(self, node: Node, scope: _Scope, members: Members) -> Iterator[_Scope]:
@@ -190,7 +200,11 @@ class _Evaluator:
             return
         sessions = Seen([scope.session]) if scope.session else self._sessions
         members.note(sessions.doubt)
-        needed = {kind for part in node.operands[0].walk(into_calls=False) if part.kind == "name" and (kind := fields.kind_of(part.value))}
+        needed = {
+            kind
+            for part in node.operands[0].walk(into_calls=False)
+            if part.kind == "name" and (kind := fields.kind_of(part.value))
+        }
         mentioned = {kind for name in names if (kind := fields.kind_of(name))}
         for session in sessions.so_far:
             if not of_steps or "sessions" in names:
@@ -206,8 +220,12 @@ class _Evaluator:
 def _is_own_list(node: Node, scope: _Scope) -> bool:
     """Whether it is over a field of the step at hand, as in `spans where count(retrieval.doc_ids) > 3`."""
     argument = node.operands[0]
-    return bool(scope.step) and argument.kind == "name" and argument.value != "spans" and not node.condition and (
-        argument.value in fields.LISTS or argument.value.startswith(fields.PARAMETERS)
+    return (
+        bool(scope.step)
+        and argument.kind == "name"
+        and argument.value != "spans"
+        and not node.condition
+        and (argument.value in fields.LISTS or argument.value.startswith(fields.PARAMETERS))
     )
 
 

@@ -91,9 +91,13 @@ SESSION_FIELDS: dict[str, Callable[[Evidence], Any]] = {
     "trace.tool_calls": lambda evidence: evidence.calls.count(),
     "trace.session_id": lambda evidence: evidence.session_id,
 }
-LISTS = frozenset({"retrieval.doc_ids", "retrieval.sources", "retrieval.scores", "retrieval.contents", "answer.citations"})
+LISTS = frozenset(
+    {"retrieval.doc_ids", "retrieval.sources", "retrieval.scores", "retrieval.contents", "answer.citations"}
+)
 # For these, `"x" in field` looks inside each value. For the others it looks for an equal one.
-TEXTS = frozenset({"tool.request", "tool.arguments", "tool.result", "tool.error", "gen.output", "retrieval.query", "answer.text"})
+TEXTS = frozenset(
+    {"tool.request", "tool.arguments", "tool.result", "tool.error", "gen.output", "retrieval.query", "answer.text"}
+)
 # They never go below zero, so more steps can only raise their sum.
 COUNTERS = frozenset(name for name in (*_FIELDS, *_ANY_STEP, *SESSION_FIELDS) if name.endswith(("_ms", "tokens")))
 

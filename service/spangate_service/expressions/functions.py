@@ -54,4 +54,10 @@ def _counts(value: Any) -> Truth:
     return value if isinstance(value, bool | Unknown) else True
 
 
-_SUMMARIES: dict[str, Any] = {"sum": math.fsum, "min": min, "max": max, "mean": statistics.fmean, "median": statistics.median}
+_SUMMARIES: dict[str, Any] = {
+    "sum": math.fsum,
+    "min": min,
+    "max": max,
+    "mean": statistics.fmean,
+    "median": statistics.median,
+}

@@ -71,7 +71,11 @@ def calculate(sign: str, left: Any, right: Any) -> Any:
     a, b = exact(left), exact(right)
     if isinstance(a, Unknown) or isinstance(b, Unknown):
         return a if isinstance(a, Unknown) else b
-    return Unknown("A rate over nothing has no value. Fix: run sessions that have such steps.") if sign == "/" and not b else _ARITHMETIC[sign](a, b)
+    return (
+        Unknown("A rate over nothing has no value. Fix: run sessions that have such steps.")
+        if sign == "/" and not b
+        else _ARITHMETIC[sign](a, b)
+    )
 
 
 def truth_of(value: Any) -> Truth:
@@ -104,7 +108,10 @@ def exact(value: Any) -> float | Unknown:
 def describe(value: Any) -> str:
     value = _spellings(value)[0]
     if isinstance(value, Seen):
-        return show([_spellings(item)[0] for item in value.so_far[:20] if not isinstance(item, Unknown | Range)] or [str(i) for i in value.so_far[:20] if isinstance(i, Range)])
+        return show(
+            [_spellings(item)[0] for item in value.so_far[:20] if not isinstance(item, Unknown | Range)]
+            or [str(i) for i in value.so_far[:20] if isinstance(i, Range)]
+        )
     if isinstance(value, Unknown):
         return "unknown"
     if isinstance(value, bool):

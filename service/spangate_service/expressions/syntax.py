@@ -52,7 +52,12 @@ class Expression:
         compared = (n for n in self.root.walk() if n.kind == "compare" and n.value in ("==", "in"))
         naming = (n for n in compared if any(o.kind == "name" and o.value == "tool.name" for o in n.operands))
         values = (leaf.value for node in naming for leaf in node.walk() if leaf.kind == "literal")
-        return [name for value in values for name in (value if isinstance(value, list) else [value]) if isinstance(name, str)]
+        return [
+            name
+            for value in values
+            for name in (value if isinstance(value, list) else [value])
+            if isinstance(name, str)
+        ]
 
 
 def parse(text: str, variables: dict[str, Any]) -> Expression:
@@ -62,7 +67,9 @@ def parse(text: str, variables: dict[str, Any]) -> Expression:
         at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         position = len(text.rstrip()) if at_end else error.pos_in_stream or 0
         found = "the expression ends too early" if at_end else f"unexpected {text[position:].split()[0][:20]!r}"
-        raise _error(found + ("; compare with ==" if text[position : position + 1] == "=" else ""), text, position) from None
+        raise _error(
+            found + ("; compare with ==" if text[position : position + 1] == "=" else ""), text, position
+        ) from None
     builder = _Builder(text, variables)
     root = builder.build(tree, frozenset(), 0)
     if root.kind in ("literal", "list", "arithmetic") or (root.kind == "call" and root.value not in ("any", "all")):
@@ -76,7 +83,9 @@ def _parser() -> Lark:
 
 
 def _error(problem: str, text: str, position: int) -> ValueError:
-    return ValueError(f"{problem} at column {position + 1}: {text[max(position - 40, 0) : position]}▶{text[position : position + 40]}")
+    return ValueError(
+        f"{problem} at column {position + 1}: {text[max(position - 40, 0) : position]}▶{text[position : position + 40]}"
+    )
 
 
 class _Builder:
@@ -96,7 +105,11 @@ class _Builder:
         match tree.data:
             case "number" | "negative":
                 digits = str(children[0]).replace("_", "")
-                value = float(digits.rstrip(" %") + "e-2") if digits.endswith("%") and "e" not in digits.lower() else float(digits.rstrip(" %"))
+                value = (
+                    float(digits.rstrip(" %") + "e-2")
+                    if digits.endswith("%") and "e" not in digits.lower()
+                    else float(digits.rstrip(" %"))
+                )
                 value = int(digits) if digits.isdecimal() else value
                 return Node("literal", text, -value if tree.data == "negative" else value)
             case "string":
@@ -134,5 +147,7 @@ class _Builder:
             hint = nearest(name, self._variables)[2:] or "define it under vars"
             raise _error(f"unknown variable {name!r} ({hint})", self._text, start)
         if name.partition(".")[0] in bound:
-            raise _error(f"a loop variable has no fields; write {name.partition('.')[2]} with `where`", self._text, start)
+            raise _error(
+                f"a loop variable has no fields; write {name.partition('.')[2]} with `where`", self._text, start
+            )
         return Node("name", name, name.strip("`"))

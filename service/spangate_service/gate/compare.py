@@ -46,7 +46,9 @@ def apply_gate(report: Report, baseline: Report | None, waivers: list[Waiver], n
         _compare_configuration(baseline, report, gate)
     _waive(holding, report, gate)
     own = [case for case in report.cases if not case.id.startswith(CONTRACT_PREFIX)] or report.cases
-    verdicts = [case.verdict for case in own if case.id not in holding] if own else [a.verdict for a in report.aggregate]
+    verdicts = (
+        [case.verdict for case in own if case.id not in holding] if own else [a.verdict for a in report.aggregate]
+    )
     if not {"pass", "fail"} & set(verdicts):
         gate.undecided.append(Finding("(suite)", "no case was decided"))
     report.verdict = "fail" if gate.blocking else "inconclusive" if gate.undecided else "pass"
@@ -114,7 +116,9 @@ def _compare_configuration(baseline: Report, report: Report, gate: Gate) -> None
     pairs = {key: (baseline.configuration[key], report.configuration[key]) for key in shared}
     gate.configuration_changes = {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
     explained = {key for change in report.changes for key in CHANGES[change].explains}
-    if report.changes and (more := [key for key in gate.configuration_changes if key.replace("-", "_") not in explained]):
+    if report.changes and (
+        more := [key for key in gate.configuration_changes if key.replace("-", "_") not in explained]
+    ):
         report.warnings.append(
             f"More changed than --change {listing(report.changes)} declares: {listing(more)}. Its layers may not have run."
         )

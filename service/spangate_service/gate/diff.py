@@ -60,7 +60,9 @@ def _varying(trajectories: list[list[Move]]) -> set[tuple[str, str]]:
     for other in others:
         for left, right in _align(first, other):
             if left is not None and right is not None and (a := first[left]).name == (b := other[right]).name:
-                noise |= {(a.name, key) for key, value in (a.values or {}).items() if (b.values or {}).get(key) != value}
+                noise |= {
+                    (a.name, key) for key, value in (a.values or {}).items() if (b.values or {}).get(key) != value
+                }
     return noise - {("answer", "text")}
 
 
@@ -73,12 +75,26 @@ def _reason(old: Move | None, new: Move | None, noise: set[tuple[str, str]]) -> 
         for key in sorted(old.values.keys() | new.values.keys()):
             was, now = old.values.get(key, "absent"), new.values.get(key, "absent")
             if was != now and (old.name, key) not in noise:
-                what = f"argument {key!r} of {label(new)}" if new.kind == "tool" else "the query" if key == "query" else "the answer"
-                return f"{what} changed from {was} to {now}" if new.kind == "tool" else f"{what} changed from {was!r} to {now!r}"
+                what = (
+                    f"argument {key!r} of {label(new)}"
+                    if new.kind == "tool"
+                    else "the query"
+                    if key == "query"
+                    else "the answer"
+                )
+                return (
+                    f"{what} changed from {was} to {now}"
+                    if new.kind == "tool"
+                    else f"{what} changed from {was!r} to {now!r}"
+                )
     if old.documents is not None and new.documents is not None and old.documents != new.documents:
         return _documents(old.documents, new.documents)
     if {old.status, new.status} == {"ok", "error"}:
-        return f"{label(new)} now fails ({new.error or 'no message'})" if new.status == "error" else f"{label(new)} no longer fails"
+        return (
+            f"{label(new)} now fails ({new.error or 'no message'})"
+            if new.status == "error"
+            else f"{label(new)} no longer fails"
+        )
     return None
 
 

@@ -23,7 +23,9 @@ def summarise(cases: list[CaseResult]) -> LayerResult | None:
     passed = sum(trial.verdict == "pass" for trial in trials)
     names = [*_SOURCES, *sorted({name for trial in trials for name in trial.metrics if name.startswith("score:")})]
     metrics = {name: value for name in names if (value := _measure(cases, name)) is not None}
-    return LayerResult(round(passed / len(trials), 4), wilson_interval(passed, len(trials)), passed, len(trials), metrics)
+    return LayerResult(
+        round(passed / len(trials), 4), wilson_interval(passed, len(trials)), passed, len(trials), metrics
+    )
 
 
 def compare_metrics(pairs: list[tuple[CaseResult, CaseResult]], tolerances: Tolerances, gate: Gate) -> None:
@@ -37,7 +39,9 @@ def compare_metrics(pairs: list[tuple[CaseResult, CaseResult]], tolerances: Tole
             gate.undecided.append(Finding(f"({change.scope})", f"{name} has a tolerance, but cannot be measured now"))
         elif _worse_by(change.metric, change.before, change.after) > change.tolerance + 1e-9:
             went = f"{show_metric(change.metric, change.before)} to {show_metric(change.metric, change.after)}"
-            gate.blocking.append(Finding(f"({change.scope})", f"{name} went from {went}; the tolerance is {change.tolerance:.4g}"))
+            gate.blocking.append(
+                Finding(f"({change.scope})", f"{name} went from {went}; the tolerance is {change.tolerance:.4g}")
+            )
 
 
 def show_metric(metric: str, value: float | None) -> str:
@@ -59,7 +63,11 @@ def _measure(cases: list[CaseResult], metric: str) -> float | None:
     by_case = [values for case in cases if (values := _values(case, metric))]
     if not by_case:
         return None
-    return percentile([v for values in by_case for v in values], 95) if metric == "p95_latency" else fmean(map(fmean, by_case))
+    return (
+        percentile([v for values in by_case for v in values], 95)
+        if metric == "p95_latency"
+        else fmean(map(fmean, by_case))
+    )
 
 
 def _values(case: CaseResult, metric: str) -> list[float]:
@@ -74,7 +82,9 @@ def _layer_changes(pairs: list[tuple[CaseResult, CaseResult]], tolerances: Toler
             continue
         allowed = tolerances.get(layer, {})
         # Inconclusive trials count as passes: only evidence may block.
-        was, now = (fmean(t.verdict != "fail" for case in side for t in case.counted) for side in zip(*own, strict=True))
+        was, now = (
+            fmean(t.verdict != "fail" for case in side for t in case.counted) for side in zip(*own, strict=True)
+        )
         yield MetricChange(layer, "pass_rate", was, now, allowed.get("pass_rate"))
         for metric in _SOURCES:
             measured = [(old, new) for old, new in own if _values(old, metric)]

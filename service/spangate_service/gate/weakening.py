@@ -65,7 +65,9 @@ def _tolerance_reasons(was: dict[str, Any], now: dict[str, Any]) -> Iterator[str
 
 def _lost(before: list[Any], after: list[Any]) -> list[str]:
     kept = {canonical(check) for check in after}
-    return [canonical(check)[:200] for check in before if canonical(check) not in kept and not _more_prices(check, after)]
+    return [
+        canonical(check)[:200] for check in before if canonical(check) not in kept and not _more_prices(check, after)
+    ]
 
 
 def _more_prices(check: Any, after: list[Any]) -> bool:

@@ -56,7 +56,9 @@ def decode_text(data: bytes) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        raise SuiteError("this is not UTF-8 text; save the file as UTF-8", data.count(b"\n", 0, error.start) + 1) from None
+        raise SuiteError(
+            "this is not UTF-8 text; save the file as UTF-8", data.count(b"\n", 0, error.start) + 1
+        ) from None
 
 
 def read_document(text: str) -> Document:
@@ -88,7 +90,12 @@ def check_limits(value: Any) -> None:
     """The same limits, for a document that arrives as an object."""
     level, count = [value], 0
     for _ in range(DEEPEST + 1):
-        level = [item for node in level if isinstance(node, dict | list) for item in (node.values() if isinstance(node, dict) else node)]
+        level = [
+            item
+            for node in level
+            if isinstance(node, dict | list)
+            for item in (node.values() if isinstance(node, dict) else node)
+        ]
         if (count := count + len(level)) > MOST_VALUES:
             raise SuiteError(f"there are over {MOST_VALUES} values; split the suite")
     if level:
@@ -129,7 +136,9 @@ class _Builder:
             raise SuiteError(f"nested more than {DEEPEST} deep", line)
         if kind == "AliasEvent":
             if event.anchor not in self._anchors:
-                raise SuiteError(f"no anchor &{event.anchor} ends before this; put quotes round text that starts with *", line)
+                raise SuiteError(
+                    f"no anchor &{event.anchor} ends before this; put quotes round text that starts with *", line
+                )
             value, size = self._anchors[event.anchor]
             self._grow(size, line)
             return value

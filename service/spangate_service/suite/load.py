@@ -29,7 +29,10 @@ def load_suite(source: str | dict[str, Any], registry: Registry | None) -> Suite
         document = Document(source)
     value = document.value
     if not value:
-        raise SuiteError("the suite is empty; give `cases` or `checks`", document.locate(())[1] or (1 if isinstance(source, str) else None))
+        raise SuiteError(
+            "the suite is empty; give `cases` or `checks`",
+            document.locate(())[1] or (1 if isinstance(source, str) else None),
+        )
     if not isinstance(value, dict):
         raise SuiteError("a suite is a mapping with `cases` or `checks`", 1)
     preamble = validate(Preamble, {key: value[key] for key in Preamble.model_fields if key in value}, document)
@@ -44,7 +47,9 @@ def validate(model: type[M], value: Any, document: Document | None = None, conte
     except ValidationError as error:
         first = error.errors()[0]
     path = list(first["loc"])
-    problem = _MESSAGES.get(first["type"]) or first["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+    problem = _MESSAGES.get(first["type"]) or first["msg"].removeprefix("Value error, ").replace(
+        "Input should be", "expected"
+    )
     if first["type"] == "missing":
         problem = f"{path.pop()!r} is missing"
     elif first["type"] == "unknown_key":

@@ -2,8 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter, field_validator, model_validator
-
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from ..checks.base import AnyCheck
@@ -126,7 +133,9 @@ class Tolerance(LayerTolerance, ToolTolerance):
         flat = {}
         for scope, own in scopes.items():
             metrics = (LayerTolerance if scope in LAYERS else ToolTolerance).model_fields
-            given = {m: value for source in (self, own) for m in metrics if (value := getattr(source, m, None)) is not None}
+            given = {
+                m: value for source in (self, own) for m in metrics if (value := getattr(source, m, None)) is not None
+            }
             flat |= {scope: given} if given else {}
         return flat
 

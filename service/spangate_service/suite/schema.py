@@ -17,7 +17,13 @@ def suite_schema(registry: Registry) -> dict[str, Any]:
     checks["not"] = {"$ref": "#/$defs/AnyCheck"}
     checks["citations"] = {"anyOf": [checks["citations"], {"const": True}]}
     del definitions["Not"]
-    one_check = {"type": "object", "properties": checks, "additionalProperties": False, "minProperties": 1, "maxProperties": 1}
+    one_check = {
+        "type": "object",
+        "properties": checks,
+        "additionalProperties": False,
+        "minProperties": 1,
+        "maxProperties": 1,
+    }
     definitions["AnyCheck"] = {"anyOf": [one_check, {"enum": ["no_errors", "citations", "grounded"]}]}
     root = definitions.pop("Suite") | {
         "title": "spangate suite",

@@ -1,0 +1,13 @@
+"""What the client raises."""
+
+
+class SpangateError(Exception):
+    """Bad usage, a refused suite or a server out of reach. It says nothing about the agent."""
+
+
+class AssertionFailedError(Exception):
+    """A check failed. It is no AssertionError, so code that catches those cannot swallow it."""
+
+
+class AssertionInconclusiveError(AssertionFailedError):
+    """The telemetry cannot decide a check."""

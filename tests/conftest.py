@@ -1,0 +1,50 @@
+import os
+import secrets
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from spangate.embedded import Embedded
+from tests.kit.server import Server
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+NO_SKIPS = bool(os.environ.get("SPANGATE_TEST_NO_SKIPS"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _refuse_skip((yield))
+
+
+def _refuse_skip(report):
+    if NO_SKIPS and report.skipped:
+        report.outcome, report.longrepr = "failed", f"no test may be skipped here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def embedded():
+    """The service in this process, on an empty database."""
+    with Embedded() as backend:
+        yield backend
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server process that tests share, so each uses ids of its own."""
+    with Server(tmp_path_factory.mktemp("server") / "spangate.db") as running:
+        yield running
+
+
+@pytest.fixture
+def session_id():
+    return f"sess_{secrets.token_hex(4)}"
