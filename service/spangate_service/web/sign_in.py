@@ -1,0 +1,75 @@
+"""Asking for the token once, and remembering that it was right."""
+
+import hmac
+from urllib.parse import parse_qs, quote
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from spangate_collector.access import Right, Tokens
+from spangate_collector.errors import ExportError
+
+from .responses import page
+
+_LARGEST_FORM = 65_536
+_REMEMBERED_SECONDS = 30 * 86_400
+
+
+class SignIn:
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+        self._proofs = [_proof(token).encode() for token in (tokens.full, tokens.read) if token]
+
+    def admits(self, request: Request) -> bool:
+        cookie = request.cookies.get(_cookie_name(request), "").encode(errors="replace")
+        remembered = any(hmac.compare_digest(cookie, proof) for proof in self._proofs)
+        return remembered or self._may_read(request.headers.get("authorization"))
+
+    def form(self, request: Request, *, refused: bool = False) -> Response:
+        # A link from another site, such as a CI log, arrives without the strict cookie. A second try has it.
+        retry = request.method == "GET" and request.headers.get("sec-fetch-site") == "cross-site"
+        response = page("sign_in.html", 401, refused=refused, retry=retry)
+        response.headers["WWW-Authenticate"] = "Bearer"
+        return response
+
+    async def submit(self, request: Request) -> Response:
+        """The form posts to the page that was wanted, so no parameter can send the browser elsewhere."""
+        body = b""
+        async for chunk in request.stream():
+            if len(body := body + chunk) > _LARGEST_FORM:
+                return self.form(request, refused=True)
+        token = parse_qs(body.decode(errors="replace")).get("token", [""])[0].strip()
+        if not self._may_read(f"Bearer {token}"):
+            return self.form(request, refused=True)
+        query = request.scope["query_string"].decode("latin-1")
+        path = "/ui/" + "/".join(quote(request.path_params.get("rest", ""), safe="").split("%2F", 1))
+        response = RedirectResponse(f"{path}?{query}" if query else path, 303)
+        if self._tokens.required:
+            response.set_cookie(
+                _cookie_name(request),
+                _proof(token),
+                max_age=_REMEMBERED_SECONDS,
+                path="/ui",
+                secure=request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:"),
+                httponly=True,
+                samesite="strict",
+            )
+        return response
+
+    def _may_read(self, authorization: str | None) -> bool:
+        try:
+            self._tokens.check(authorization, Right.READ)
+        except ExportError:
+            return False
+        return True
+
+
+def _proof(token: str) -> str:
+    """Browsers send a cookie to every port of a host, so it must not be the token: this opens only the pages."""
+    return hmac.new(token.encode(), b"spangate pages", "sha256").hexdigest()
+
+
+def _cookie_name(request: Request) -> str:
+    """With the port, so that two servers on one host do not sign each other out."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"spangate_{port}" if port.isascii() and port.isdigit() else "spangate"
