@@ -1,0 +1,1 @@
+"""The reference agent: support for a bicycle shop. docs/reference-agent.md describes it."""

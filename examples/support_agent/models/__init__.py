@@ -1,0 +1,18 @@
+"""Chat models. Both kinds take and give the JSON of OpenAI's chat completions."""
+
+from typing import TYPE_CHECKING
+
+from ..settings import Settings
+from .scripted import ScriptedModel
+
+if TYPE_CHECKING:
+    from spangate.contracts import LLM
+
+
+def open_model(settings: Settings) -> "LLM":
+    if settings.model_url:
+        from .remote import RemoteModel
+
+        key = settings.model_key.get_secret_value() if settings.model_key else None
+        return RemoteModel(settings.model_url, settings.model, key, settings.model_timeout)
+    return ScriptedModel(settings.model, lookups=5 if settings.model == "scripted-looping" else 1)
