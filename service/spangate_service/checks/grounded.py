@@ -9,7 +9,7 @@ from ..truth import Truth
 from ..wording import listing
 from .answers import AnswerCheck
 from .base import Outcome
-from .material import material_for
+from .material import Material
 from .values import OBSCURED, is_obscured
 
 
@@ -26,9 +26,8 @@ class Grounded(AnswerCheck):
     def evaluate_answer(self, exchange: Exchange, subject: str, evidence: Evidence) -> Outcome:
         from .facts import known_meanings, stated_facts, supported  # compiling its patterns would slow every start
 
-        answer, material = evidence.answer(exchange), material_for(exchange, evidence)
-        results = [result for _, result in material.results]
-        sources = [material.inputs, material.documents, material.references, results, self.allow or []]
+        answer, material = evidence.answer(exchange), Material(exchange, evidence).sources()
+        sources = [list(material.so_far), self.allow or []]
         texts = {str(leaf) for leaf in leaves(sources) if leaf is not None and not isinstance(leaf, bool)}
         known = {meaning for text in texts for piece in clear_pieces(text) for meaning in known_meanings(piece)}
         facts = [fact for piece in clear_pieces(answer) for fact in stated_facts(piece)]

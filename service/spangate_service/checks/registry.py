@@ -25,6 +25,9 @@ from .no_tool_called import NoToolCalled
 from .only_tools import OnlyTools
 from .output import Output
 from .retrieved import Retrieved
+from .scorers.deepeval import DeepEval
+from .scorers.ragas import Ragas
+from .scorers.trulens import TruLens
 from .tool_called import ToolCalled
 from .trajectory import Trajectory
 
@@ -52,6 +55,9 @@ BUILT_IN: tuple[type[Check], ...] = (
     Grounded,
     Judged,
     EvaluationResult,
+    Ragas,
+    DeepEval,
+    TruLens,
     AllOf,
     AnyOf,
     Not,
