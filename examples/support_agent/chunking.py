@@ -1,5 +1,6 @@
 """Cutting the knowledge base into the passages that are indexed."""
 
+import re
 import textwrap
 from dataclasses import dataclass
 from hashlib import sha256
@@ -16,7 +17,7 @@ class Chunk:
 
 
 def read_chunks(chunking: str) -> list[Chunk]:
-    """`paragraph`, or `fixed:N` for at most N characters whatever the sentences."""
+    """`paragraph`, `sentence`, or `fixed:N` for at most N characters whatever the sentences."""
     return [
         Chunk(f"{path.stem}#{number}", path.name, content)
         for path in sorted(KNOWLEDGE.glob("*.md"))
@@ -34,4 +35,6 @@ def _split(text: str, chunking: str) -> list[str]:
     paragraphs = [" ".join(part.split()) for part in text.split("\n\n") if part.strip() and not part.startswith("#")]
     if chunking == "paragraph":
         return paragraphs
+    if chunking == "sentence":
+        return re.split(r"(?<=[.!?]) ", " ".join(paragraphs))
     return textwrap.wrap(" ".join(paragraphs), int(chunking.removeprefix("fixed:")))

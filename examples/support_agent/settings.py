@@ -25,7 +25,7 @@ class Settings(BaseSettings):
     prompt: str = "careful"
     embedder: Literal["hashing", "minilm"] = "hashing"
     store: Literal["memory", "qdrant", "sqlite-vec"] = "memory"
-    chunking: Annotated[str, Field(pattern=r"^(paragraph|fixed:[1-9]\d*)$")] = "paragraph"
+    chunking: Annotated[str, Field(pattern=r"^(paragraph|sentence|fixed:[1-9]\d*)$")] = "paragraph"
     top_k: PositiveInt = 3
 
     @field_validator("embedder", "store")

@@ -11,9 +11,10 @@ Json = Mapping[str, Any]
 
 TRACKING_NUMBER = "ZX-4821"
 TOOL_NAME = "track_parcel"
+# llama.cpp refuses a pattern that is not anchored.
 _PARAMETERS = {
     "type": "object",
-    "properties": {"tracking_number": {"type": "string", "pattern": "[A-Z]{2}-[0-9]{4}"}},
+    "properties": {"tracking_number": {"type": "string", "pattern": "^[A-Z]{2}-[0-9]{4}$"}},
     "required": ["tracking_number"],
     "additionalProperties": False,
 }

@@ -13,5 +13,7 @@ class RemoteModel:
 
     def complete(self, request: Mapping[str, Any]) -> dict[str, Any]:
         response = self._client.post("chat/completions", json={**request, "model": self._name})
-        completion: dict[str, Any] = response.raise_for_status().json()
+        if not response.is_success:
+            raise RuntimeError(f"{self._name} answered HTTP {response.status_code}: {response.text:.300}")
+        completion: dict[str, Any] = response.json()
         return completion

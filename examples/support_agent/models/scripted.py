@@ -69,7 +69,8 @@ def _lookup(seen: Transcript) -> Call | None:
     text = " ".join(seen.user_messages) if re.search(r"\bits?\b", seen.question, re.IGNORECASE) else seen.question
     for name, properties in seen.tools.items():
         found = {
-            key: re.findall(each["pattern"], text) if "pattern" in each else [] for key, each in properties.items()
+            key: re.findall(each["pattern"].strip("^$"), text) if "pattern" in each else []
+            for key, each in properties.items()
         }
         if found and all(found.values()):
             return Call(name, {key: values[-1] for key, values in found.items()})
