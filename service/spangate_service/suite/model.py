@@ -1,6 +1,6 @@
 """What a suite holds."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -13,7 +13,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from ..checks.base import AnyCheck
+from ..checks.base import AnyCheck, Check
 from ..checks.cost import Price
 from ..fields import Amount, Listed, Name, OneOrMore, Positive, Rise, Share, Strict, Text, nearest
 
@@ -60,6 +60,8 @@ class TrialSource(Strict):
     trace_ids: OneOrMore[Annotated[Name, Field(pattern="^[0-9a-fA-F]{32}$")]] | None = None
     # Why the run that made it failed. The trial fails, whatever its spans show.
     error: Text | None = None
+    # Why the runner may not have stored all its spans. Checks that more spans could overturn are inconclusive.
+    doubt: Text | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -130,7 +132,7 @@ class Tolerance(LayerTolerance, ToolTolerance):
         """By scope (a layer, `tool:NAME` or `tool:*`) and metric."""
         scopes: dict[str, Strict | None] = {layer: getattr(self, layer) for layer in LAYERS}
         scopes |= {"tool:*": None} | {f"tool:{name}": own for name, own in self.tools.items()}
-        flat = {}
+        flat: dict[str, dict[str, float]] = {}
         for scope, own in scopes.items():
             metrics = (LayerTolerance if scope in LAYERS else ToolTolerance).model_fields
             given = {
@@ -152,7 +154,7 @@ class AgentSettings(Strict):
 class Preamble(Strict):
     """The parts that checks may use, which are therefore read first."""
 
-    nullable = None
+    nullable: ClassVar[tuple[str, ...] | None] = None
 
     vars: dict[str, Any] = {}
     prices: dict[str, Price] = {}
@@ -182,6 +184,15 @@ class Suite(CaseSettings, Preamble):
                 raise PydanticCustomError("unknown_key", "{message}", details)
             seen.add(case.id)
         return cases
+
+    @field_validator("aggregate")
+    @classmethod
+    def _expressions_stand_alone(cls, checks: list[Check]) -> list[Check]:
+        for position, check in enumerate(checks):
+            if any(inner.key == "assert" for inner in check.walk() if inner is not check):
+                problem = f"inside {check.key!r} an assert would see one session at a time; use and, or and not in it"
+                raise PydanticCustomError("unknown_key", "{message}", {"message": problem, "key": position})
+        return checks
 
     @model_validator(mode="after")
     def _has_cases(self) -> Self:
