@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from ..paths import report_page, session_page, suite_page
 
@@ -21,6 +21,14 @@ class Links:
     """`base` is empty on the server's own pages. In a file it is the server's URL, and None gives no links."""
 
     base: str | None = ""
+
+    @classmethod
+    def to_server(cls, url: str | None) -> "Links":
+        """Without any user name and password in the URL, since a file is passed around."""
+        parts = urlsplit(url or "")
+        if parts.scheme not in ("http", "https"):
+            return cls(None)
+        return cls(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}")
 
     def session(self, session_id: str | None, **query: Any) -> str | None:
         if session_id in _DOTS:

@@ -1,7 +1,7 @@
 """Asking for the token once, and remembering that it was right."""
 
 import hmac
-from urllib.parse import parse_qs, quote
+from urllib.parse import parse_qs
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -41,9 +41,8 @@ class SignIn:
         token = parse_qs(body.decode(errors="replace")).get("token", [""])[0].strip()
         if not self._may_read(f"Bearer {token}"):
             return self.form(request, refused=True)
-        query = request.scope["query_string"].decode("latin-1")
-        path = "/ui/" + "/".join(quote(request.path_params.get("rest", ""), safe="").split("%2F", 1))
-        response = RedirectResponse(f"{path}?{query}" if query else path, 303)
+        wanted = b"?".join(filter(None, (request.scope["raw_path"], request.scope["query_string"])))
+        response = RedirectResponse(wanted.decode("latin-1"), 303)
         if self._tokens.required:
             response.set_cookie(
                 _cookie_name(request),

@@ -1,0 +1,39 @@
+"""From a check in a report to its spans, and back.
+
+A link names the check by its place in the stored report, so an address cannot put words on a page.
+"""
+
+import re
+from dataclasses import dataclass
+
+from ..report import AggregateResult, CheckResult, Report
+from ..report_store import NotFoundError, ReportStore
+
+_PLACE = re.compile(r"([0-9a-f]{32})\.([0-9]{1,9})(?:\.([0-9]{1,9})\.([0-9]{1,9}))?")
+
+
+@dataclass(frozen=True, slots=True)
+class Citation:
+    report: Report
+    # None for an aggregate.
+    case: str | None
+    check: CheckResult | AggregateResult
+
+
+def place(report: Report, *positions: int) -> str:
+    """The positions of a case, its trial and its check, or that of an aggregate."""
+    return ".".join(map(str, (report.id, *positions)))
+
+
+def look_up(reports: ReportStore, text: str) -> Citation | None:
+    """None when the report has expired or was never stored: the link's spans are still worth showing."""
+    if not (match := _PLACE.fullmatch(text)):
+        return None
+    try:
+        report = reports.get(match[1])
+        if match[3] is None:
+            return Citation(report, None, report.aggregate[int(match[2])])
+        case = report.cases[int(match[2])]
+        return Citation(report, case.id, case.trials[int(match[3])].checks[int(match[4])])
+    except (NotFoundError, IndexError):
+        return None
