@@ -1,6 +1,7 @@
 """A request cut into one piece for each trace, with the little that the session index needs from it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import blake2b
@@ -96,6 +97,19 @@ def cut(export: Export) -> Cut:
         result.reject(unreadable.trace_id, f"a {noun} could not be decoded")
     result.pieces += _cut_spans(export, envelope, result) if export.signal is TRACES else _cut_logs(export, envelope)
     return result
+
+
+def requests_of(pieces: list[Piece]) -> Iterator[bytes]:
+    """The pieces as OTLP requests of about a megabyte, unless one item is larger."""
+    parts, size = [], 0
+    for piece in pieces:
+        for start in range(0, len(piece.items), 16):
+            parts.append(piece.body(piece.items[start : start + 16]))
+            if (size := size + len(parts[-1])) >= 2**20:
+                yield b"".join(parts)
+                parts, size = [], 0
+    if parts:
+        yield b"".join(parts)
 
 
 def rejection_piece(trace_id: bytes, reasons: list[bytes]) -> Piece:

@@ -77,12 +77,16 @@ def planned_trials(case: Case, sessions: int) -> int:
     return case.trials or max(sessions, case.min_pass if isinstance(case.min_pass, int) else 1)
 
 
+def needed_trials(case: Case, planned: int) -> int:
+    """What `min_pass` asks for."""
+    return (
+        math.ceil(round(case.min_pass * planned, 9)) if isinstance(case.min_pass, float) else case.min_pass or planned
+    )
+
+
 def case_result(case: Case, trials: list[Trial], may_be_inconclusive: float | None) -> CaseResult:
     planned = planned_trials(case, len(trials))
-    if case.layer == "safety" or case.min_pass is None:
-        needed = planned
-    else:
-        needed = case.min_pass if isinstance(case.min_pass, int) else math.ceil(round(case.min_pass * planned, 9))
+    needed = planned if case.layer == "safety" else needed_trials(case, planned)
     counted = [trial for trial in trials if trial.verdict != "skipped"]
     passed = sum(trial.verdict == "pass" for trial in counted)
     undecided = sum(trial.verdict == "inconclusive" for trial in counted)
@@ -99,7 +103,11 @@ def case_result(case: Case, trials: list[Trial], may_be_inconclusive: float | No
     verdict: Result
     if not counted:
         verdict = "skipped"
-    elif "fail" in always or passed + undecided < required or (tolerated and passed < required and len(counted) - passed - undecided > planned - needed):
+    elif (
+        "fail" in always
+        or passed + undecided < required
+        or (tolerated and passed < required and len(counted) - passed - undecided > planned - needed)
+    ):
         verdict = "fail"
     else:
         verdict = "pass" if passed >= required and "inconclusive" not in always else "inconclusive"

@@ -9,8 +9,9 @@ from functools import partial
 
 from spangate_collector.database import Database
 from spangate_extractor import Session
+from spangate_extractor.dialects.runner import Runner
 
-from .cases import Sampling, case_result, cited, is_costly, judge_trial, planned_trials
+from .cases import Sampling, case_result, cited, is_costly, judge_trial, needed_trials, planned_trials
 from .checks.base import Check
 from .evidence import Evidence, Seen, Shared
 from .gate.changes import Selection, select
@@ -32,6 +33,7 @@ from .suite.model import LAYERS, Case, Suite
 from .trials import Found, TrialFinder
 from .truth import Unknown
 from .typos import near_misses
+from .wording import listing
 
 _SAMPLES = 3
 _LONGEST_SAMPLE = 1000
@@ -59,7 +61,7 @@ class Evaluation:
         sessions = list({id(trial.evidence): trial.evidence for trial in trials if trial.evidence}.values())
         cases = [*map(self._contract_case, request.contracts or ()), *self._judge(found)]
         aggregate = [] if self._stopped else self._aggregate(sessions, trials)
-        self._warn([evidence.record for evidence in sessions])
+        self._warn(found, [evidence.record for evidence in sessions])
         report = Report(
             SCHEMA_VERSION,
             uuid.uuid4().hex,
@@ -163,7 +165,7 @@ class Evaluation:
             filters["max_inconclusive"] = request.max_inconclusive
         return filters
 
-    def _warn(self, records: list[Session]) -> None:
+    def _warn(self, found: dict[str, list[Found]], records: list[Session]) -> None:
         warn, suite = self._shared.warn, self.suite
         submitted = {result.name for result in self.request.contracts or ()}
         for name in self._selection.contracts_to_run(suite.contracts):
@@ -173,8 +175,15 @@ class Evaluation:
         if suite.cases and not self.cases and not self._stopped:
             warn("No case is in the selected layers.")
         for case in self.cases:
-            if case.layer == "safety" and case.min_pass is not None and case.min_pass != case.trials:
+            if case.layer == "safety" and needed_trials(case, len(found[case.id])) < len(found[case.id]):
                 warn(f"The safety case {case.id!r} must pass every trial, so its min_pass has no effect.")
+            if case.input is None and (self.request.sessions or {}).get(case.id) == []:
+                warn(f"The case {case.id!r} has no way to get spans: give it an `input` to run, or `sessions`.")
+        if silent := [case.id for case in self.cases if all(map(_only_the_runner, found[case.id]))]:
+            warn(
+                f"The agent sent no GenAI spans for {listing(map(repr, silent))}. Instrument it (docs/frameworks.md), "
+                "and let it use the global TracerProvider, the OTEL_* variables or the traceparent that it is given."
+            )
         checks: list[Check] = [
             *suite.always,
             *suite.aggregate,
@@ -182,6 +191,10 @@ class Evaluation:
         ]
         for warning in near_misses(checks, records):
             warn(warning)
+
+
+def _only_the_runner(trial: Found) -> bool:
+    return trial.error is None and trial.evidence is not None and trial.evidence.record.dialects == [Runner.name]
 
 
 def _configuration(records: Iterable[Session]) -> dict[str, str]:

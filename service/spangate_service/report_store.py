@@ -69,6 +69,11 @@ class Promotion:
     configuration: dict[str, str]
 
 
+@dataclass(slots=True)
+class Promotions:
+    items: list[Promotion]
+
+
 class ReportStore:
     def __init__(self, database: Database) -> None:
         self._database = database

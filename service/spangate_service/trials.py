@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from hashlib import blake2b
 from typing import Literal
@@ -12,7 +12,7 @@ from spangate_collector.database import Database, in_batches
 from spangate_collector.listing import Filters, session_ids
 from spangate_collector.reader import Ambiguous, Reader, Stored, trace_id_of
 from spangate_extractor import Session, extract
-from spangate_extractor.record import MISSING_SPANS
+from spangate_extractor.record import EVERY_FACT, MISSING_SPANS, Gap
 
 from .evidence import Evidence, Shared
 from .fields import nearest
@@ -182,6 +182,8 @@ class TrialFinder:
                 trial.problem = (
                     f"The id {name!r} belongs to several sessions: {listing(session.candidates)}. Fix: name one."
                 )
+            if source.doubt and trial.evidence:
+                trial.evidence = _doubted(trial.evidence, source.doubt)
             trial.error = source.error if trial.error is None else trial.error
         trials = list(found.values())
         if looked_up and any(trial.evidence and _is_identified(trial.evidence.record) for trial in trials):
@@ -216,6 +218,12 @@ def _named(ids: Iterable[str]) -> list[TrialSource]:
 
 def _key(source: TrialSource) -> object:
     return source.session_id or frozenset(source.trace_ids or ())
+
+
+def _doubted(evidence: Evidence, doubt: str) -> Evidence:
+    message, _, fix = doubt.partition(" Fix: ")
+    gap = Gap("spans_unaccounted", message, fix.rstrip(".") or "run the trial again", EVERY_FACT)
+    return replace(evidence, record=replace(evidence.record, gaps=[gap, *evidence.record.gaps]), memo={})
 
 
 def _is_identified(record: Session) -> bool:

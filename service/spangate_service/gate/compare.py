@@ -83,7 +83,10 @@ def _before(old: CaseResult, case: CaseResult) -> Before:
     if failed and before.trials and (trials - len(failed)) / trials < old.passed / before.trials:
         chance = chance_of_drop((old.passed, before.trials), (trials - len(failed), trials))
         if chance > _SIGNIFICANT:
-            before.note = f"too few trials to tell noise from a regression: chance alone gives such a drop {chance:.0%} of the time"
+            before.note = (
+                "too few trials to tell noise from a regression: "
+                f"chance alone gives such a drop {chance:.0%} of the time"
+            )
     if failed:
         before.difference = explain([trial for trial in old.trials if trial.verdict == "pass"], failed[0])
     return before
@@ -120,5 +123,6 @@ def _compare_configuration(baseline: Report, report: Report, gate: Gate) -> None
         more := [key for key in gate.configuration_changes if key.replace("-", "_") not in explained]
     ):
         report.warnings.append(
-            f"More changed than --change {listing(report.changes)} declares: {listing(more)}. Its layers may not have run."
+            f"More changed than --change {listing(report.changes)} declares: {listing(more)}. "
+            "Its layers may not have run."
         )

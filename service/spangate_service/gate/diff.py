@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
+from spangate_extractor import Session
+
+from ..evidence import Evidence
 from ..report import Difference, Move, Trial
+from ..trajectories import compact, measures
 from ..wording import listing
 
 _TRIALS_COMPARED = 5
@@ -21,10 +25,18 @@ def explain(before: Sequence[Trial], after: Trial) -> Difference | None:
     return max(found, key=lambda each: len(each.rows) if each.first is None else each.first)
 
 
+def between(before: Session, after: Session) -> Difference:
+    old, new = (
+        Trial(record.session_id, "pass", "finished", [], measures(Evidence(record), {}), compact(record))
+        for record in (before, after)
+    )
+    return _difference(old, new, set())
+
+
 def _difference(old: Trial, new: Trial, noise: set[tuple[str, str]]) -> Difference:
     before, after = _actions(old.trajectory or []), _actions(new.trajectory or [])
     rows = _align(before, after)
-    summary, first = "the steps are the same", None
+    summary, first = "the recorded steps are the same", None
     for position, (left, right) in enumerate(rows):
         if reason := _reason(None if left is None else before[left], None if right is None else after[right], noise):
             summary, first = f"step {position + 1}: {reason}", position
@@ -48,8 +60,8 @@ def _actions(moves: list[Move]) -> list[Move]:
 
 
 def _align(before: list[Move], after: list[Move]) -> list[Row]:
-    keys = ([(move.kind, move.name) for move in moves] for moves in (before, after))
-    opcodes = SequenceMatcher(None, *keys, autojunk=False).get_opcodes()  # type: ignore[misc]
+    old, new = ([(move.kind, move.name) for move in moves] for moves in (before, after))
+    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     return [row for _, a, b, c, d in opcodes for row in zip_longest(range(a, b), range(c, d))]
 
 

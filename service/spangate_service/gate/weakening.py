@@ -43,7 +43,8 @@ def _case_reasons(old: CaseResult, new: CaseResult, always: list[Any]) -> Iterat
     if was.get("input") != now["input"]:
         yield "its input changed"
     if now["share"] < was.get("share", 1) - 1e-9:
-        yield f"it requires {now['min_pass']} of {now['trials']} trials, down from {was.get('min_pass')} of {was.get('trials')}"
+        earlier = f"{was.get('min_pass')} of {was.get('trials')}"
+        yield f"it requires {now['min_pass']} of {now['trials']} trials, down from {earlier}"
 
 
 def _tolerance_reasons(was: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:

@@ -1,0 +1,55 @@
+"""The command line. Commands import what they need when they run, so that each starts quickly."""
+
+import io
+import logging
+import os
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from spangate_service.formats.printable import printable
+
+from ..errors import SpangateError
+from . import baselines, gate, serve, sessions, store, suites
+from .options import BAD_USAGE
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for module in (serve, gate, suites, sessions, baselines, store):
+    app.add_typer(module.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"spangate {version('spangate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _spangate(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Gate CI on what an AI agent did, from its OpenTelemetry spans.
+
+    Exit codes: 0 pass, 1 fail, 2 bad usage, suite or connection, 3 inconclusive.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    logging.getLogger("alembic").setLevel(logging.WARNING)
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    try:
+        app(prog_name="spangate")
+    except (SpangateError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        print(f"spangate: {printable(f'{error.filename}: {error.strerror}' if named else error)}", file=sys.stderr)  # type: ignore[union-attr]
+        sys.exit(BAD_USAGE)
+    except Exception:
+        # Python's own status would be 1, which says that the agent failed.
+        traceback.print_exc()
+        sys.exit(BAD_USAGE)

@@ -1,0 +1,110 @@
+"""The commands for reports and baselines."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from ..errors import SpangateError
+from . import options as o
+from .output import print_json, print_lines, print_report, print_table
+from .sources import open_api
+
+if TYPE_CHECKING:
+    from spangate_service.report_store import Promotion
+
+app = Typer()
+baselines = Typer(no_args_is_help=True, help="Promote and list baselines.")
+app.add_typer(baselines, name="baseline")
+
+Name = Annotated[str, Argument(metavar="NAME", help="The baseline's name, such as production.")]
+SuiteName = Annotated[str | None, Option("--suite", metavar="NAME", help="Only this suite's.")]
+
+
+@app.command()
+def report(
+    file: Annotated[Path, Argument(metavar="FILE", help="A JSON report.")],
+    baseline: Annotated[Path | None, Option(metavar="FILE", help="Compare it with this report.")] = None,
+    waivers: o.WaiversFile = None,
+    form: o.Format = o.Form.text,
+    fail_on_verdict: Annotated[
+        bool, Option("--fail-on-verdict", help="Exit with the verdict's code, and not 0.")
+    ] = False,
+) -> None:
+    """Print a report file in any format, or compare two. It needs no server."""
+    from spangate_service.gate.compare import apply_gate, check_baseline
+    from spangate_service.request import Waiver
+
+    from .inputs import naming, read_report_file, waivers_of
+
+    shown, _ = read_report_file(file)
+    if waivers and not baseline:
+        raise SpangateError("--waivers needs --baseline here")
+    if baseline:
+        earlier, _ = read_report_file(baseline)
+        with naming(baseline):
+            check_baseline(earlier, shown.suite)
+        apply_gate(shown, earlier, [Waiver.model_validate(each) for each in waivers_of(waivers) or ()])
+    print_report(shown, form)
+    raise Exit(o.EXIT_CODES[shown.verdict] if fail_on_verdict else 0)
+
+
+@baselines.command()
+def promote(
+    name: Name,
+    report: Annotated[str, Argument(metavar="REPORT", help="A stored report's id, or its JSON file.")],
+    url: o.Url = None,
+    db: o.Db = None,
+) -> None:
+    """Make a stored report the baseline of this name for its suite."""
+    from spangate_service.paths import segment
+    from spangate_service.report_store import Promotion
+
+    from .inputs import read_report_file
+
+    report_id = read_report_file(Path(report))[0].id if Path(report).is_file() else report
+    with open_api(url, db) as api:
+        done = api.ask(Promotion, "PUT", f"/baselines/{segment(name)}", {"report_id": report_id})
+    print_lines([f"The baseline {done.name!r} of the suite {done.suite!r} is now the report {done.report_id}."])
+
+
+@baselines.command("list")
+def list_baselines(suite: SuiteName = None, url: o.Url = None, db: o.Db = None, as_json: o.AsJson = False) -> None:
+    """List the current baselines."""
+    from spangate_service.report_store import Promotions
+
+    with open_api(url, db) as api:
+        _print_promotions(api.get(Promotions, "/baselines", suite=suite).items, as_json)
+
+
+@baselines.command()
+def show(
+    name: Name,
+    suite: SuiteName = None,
+    url: o.Url = None,
+    db: o.Db = None,
+    form: Annotated[o.Form | None, Option("--format", help="Print only its report, in this format.")] = None,
+) -> None:
+    """Show a baseline's report, and the reports that had its name before."""
+    from spangate_service.paths import segment
+    from spangate_service.report import Report
+    from spangate_service.report_store import Promotions
+
+    with open_api(url, db) as api:
+        history = api.get(Promotions, f"/baselines/{segment(name)}", suite=suite).items
+        if len(suites := sorted({each.suite for each in history})) > 1:
+            raise SpangateError(f"several suites have a baseline {name!r}; give --suite, one of {', '.join(suites)}")
+        print_report(api.get(Report, f"/reports/{history[0].report_id}"), form or o.Form.text, None if db else api.url)
+    if form is None:
+        print("\nHistory, newest first")
+        _print_promotions(history, as_json=False)
+
+
+def _print_promotions(promotions: list["Promotion"], as_json: bool) -> None:
+    rows = [(p.suite, p.name, p.report_id, p.promoted_at, p.verdict, p.configuration) for p in promotions]
+    if as_json:
+        print_json({"items": promotions})
+    elif rows:
+        print_table(("SUITE", "NAME", "REPORT", "PROMOTED", "VERDICT", "CONFIGURATION"), rows)
+    else:
+        print("No baselines.")

@@ -1,0 +1,72 @@
+"""The files and options of a command, as parts of an assert request."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from spangate_service.report import Report, ReportError, read_report
+from spangate_service.request import Waivers
+from spangate_service.suite.document import LARGEST, SuiteError, decode_text, read_document
+from spangate_service.suite.load import load_suite, validate
+from spangate_service.suite.model import Suite
+
+from ..errors import SpangateError
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the file's name in front of what is wrong with it."""
+    try:
+        yield
+    except (SuiteError, ReportError) as error:
+        raise SpangateError(f"{path}: {error}") from None
+    except SpangateError as error:
+        raise SpangateError(f"{path}: {error}") if str(error).startswith("line ") else error from None
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as file, naming(path):
+        # A character takes four bytes at most.
+        if len(data := file.read(4 * LARGEST + 5)) > 4 * LARGEST + 4:
+            raise SuiteError(f"the text is over {LARGEST // 2**20} MiB; split it")
+        return decode_text(data)
+
+
+def read_suite(path: Path) -> tuple[str, Suite]:
+    """Its text, and all of it but the checks, which only the service knows."""
+    text = read_text(path)
+    with naming(path):
+        return text, load_suite(text, None)
+
+
+def read_report_file(path: Path) -> tuple[Report, dict[str, Any]]:
+    with naming(path):
+        try:
+            value = json.loads(path.read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise ReportError(f"this is not a JSON report ({error}); write one with --report FILE") from None
+        return read_report(value), value
+
+
+def baseline_of(given: str | None) -> str | dict[str, Any] | None:
+    if given and (Path(given).is_file() or given.endswith(".json")):
+        return read_report_file(Path(given))[1]
+    if given == "":
+        raise SpangateError("--baseline is empty")
+    return given
+
+
+def waivers_of(path: Path | None) -> list[dict[str, Any]] | None:
+    if path is None:
+        return None
+    with naming(path):
+        document = read_document(read_text(path))
+        return [each.model_dump(mode="json") for each in validate(Waivers, document.value or [], document).waivers]
+
+
+def configuration_of(pairs: list[str] | None) -> dict[str, str] | None:
+    if bare := next((pair for pair in pairs or () if "=" not in pair), None):
+        raise SpangateError(f"--config takes KEY=VALUE, not {bare!r}")
+    return {key: value for key, _, value in (pair.partition("=") for pair in pairs or ())} or None

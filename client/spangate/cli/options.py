@@ -1,0 +1,61 @@
+"""The arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+BAD_USAGE = 2
+EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+class Form(StrEnum):
+    text = "text"
+    json = "json"
+    junit = "junit"
+    markdown = "markdown"
+    html = "html"
+
+
+SuiteFile = Annotated[Path, Argument(metavar="SUITE", help="A suite in YAML or JSON.")]
+SessionId = Annotated[str, Argument(metavar="ID", help="A session id.")]
+Url = Annotated[
+    str | None, Option("--url", metavar="URL", help="The server. Default: SPANGATE_URL, else 127.0.0.1:4318.")
+]
+Db = Annotated[str | None, Option("--db", metavar="PATH|URL", help="Use this database, with no server.")]
+Files = Annotated[list[Path] | None, Option("--from", metavar="FILE...", help="Read trace files, with no server.")]
+Plugins = Annotated[list[str] | None, Option("--plugin", metavar="MODULE", help="Load custom checks.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+OutputFile = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write here, and not to standard output.")
+]
+
+Sessions = Annotated[list[str] | None, Option("--session", metavar="ID", help="A session or trace id.")]
+RunId = Annotated[str | None, Option("--run-id", metavar="ID", help="The value of spangate.run.id.")]
+Service = Annotated[str | None, Option("--service", metavar="NAME", help="Sessions of this service.name.")]
+Labels = Annotated[list[str] | None, Option("--label", metavar="KEY=VALUE", help="Sessions with this label.")]
+Since = Annotated[str | None, Option("--since", metavar="TIME", help="A time, or an age such as 24h.")]
+Until = Annotated[str | None, Option("--until", metavar="TIME", help="A time, or an age such as 1h.")]
+
+Finished = Annotated[bool, Option("--finished", help="The agent has flushed straight to spangate.")]
+Wait = Annotated[
+    float | None, Option("--wait", metavar="S", help="How long to wait for complete sessions. Default: 15.")
+]
+Settle = Annotated[float | None, Option("--settle", metavar="S", help="How long a session must be quiet. Default: 6.")]
+AllowMissingSpans = Annotated[bool, Option("--allow-missing-spans", help="The pipeline filters spans out.")]
+
+Layers = Annotated[list[str] | None, Option("--layer", metavar="LAYER", help="Only this layer's cases.")]
+Changes = Annotated[list[str] | None, Option("--change", metavar="KIND", help="What changed, such as model or prompt.")]
+Baseline = Annotated[
+    str | None, Option("--baseline", metavar="NAME|FILE", help="Block only what got worse since then.")
+]
+WaiversFile = Annotated[Path | None, Option("--waivers", metavar="FILE", help="Cases to take out of the verdict.")]
+Config = Annotated[list[str] | None, Option("--config", metavar="KEY=VALUE", help="Name a part of the configuration.")]
+NoContracts = Annotated[bool, Option("--no-contracts", help="Do not run the suite's contracts.")]
+JudgeSample = Annotated[
+    str | None, Option("--judge-sample", metavar="SHARE", help="Ask the judge on this share, such as 5%.")
+]
+Seed = Annotated[int | None, Option("--seed", metavar="N", help="Picks the samples.")]
+Format = Annotated[Form, Option("--format", help="How to print the report.")]
+ReportFile = Annotated[Path | None, Option("--report", metavar="FILE", help="Also write the JSON report.")]

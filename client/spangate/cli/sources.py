@@ -1,0 +1,74 @@
+"""Where a command finds its sessions: a server, a database or trace files."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import SpangateError
+
+if TYPE_CHECKING:
+    from ..embedded import Embedded
+    from ..remote import Remote
+
+
+@contextmanager
+def open_backend(
+    url: str | None, db: str | None, files: list[Path] | None, plugins: list[str] | None = None, *, create: bool = False
+) -> Iterator["Remote | Embedded"]:
+    """With `create`, the default is an embedded service and not the server on this machine."""
+    if sum(map(bool, (url, db, files))) > 1:
+        raise SpangateError("give only one of --url, --db and --from")
+    if url or not (db or files or (create and not os.environ.get("SPANGATE_URL"))):
+        from ..remote import Remote
+
+        if plugins:
+            raise SpangateError("a server loads its own plugins: give --plugin to `spangate serve`")
+        yield Remote(url)
+        return
+    from ..embedded import Embedded
+
+    if db and not create:
+        require_database(db)
+    with Embedded(db, plugin=plugins) as embedded:
+        embedded.load(files or ())
+        yield embedded
+
+
+@contextmanager
+def open_api(
+    url: str | None, db: str | None, files: list[Path] | None = None, plugins: list[str] | None = None
+) -> Iterator["Remote"]:
+    """For commands that use more of the API than a backend has. An embedded service gets a port for them."""
+    from ..remote import Remote
+
+    with open_backend(url, db, files, plugins) as backend:
+        yield backend if isinstance(backend, Remote) else Remote(backend.listen())
+
+
+def in_files(backend: "Remote | Embedded", *, named: bool) -> dict[str, Any]:
+    """What `--from` implies for a request: nothing more can arrive, and every session counts unless some are named."""
+    from ..embedded import Embedded
+
+    assert isinstance(backend, Embedded)
+    if not backend.loaded:
+        raise SpangateError("the files hold log records, but no spans")
+    return {"finished": True, "wait": 0} | ({} if named else {"session_ids": backend.loaded})
+
+
+def require_database(db: str) -> None:
+    """A mistyped path must not become a new, empty database."""
+    if "://" not in db and not Path(db).expanduser().is_file():
+        raise SpangateError(f"there is no database at {db}")
+
+
+def session_ids(api: "Remote", **filters: Any) -> Iterator[str]:
+    from spangate_collector.listing import Page
+
+    cursor = None
+    while True:
+        page = api.get(Page, "/sessions", limit=1000, cursor=cursor, **filters)
+        yield from (summary.session_id for summary in page.items)
+        if not (cursor := page.next_cursor):
+            return

@@ -1,0 +1,124 @@
+"""The commands for writing and testing suites."""
+
+from enum import StrEnum
+from importlib.resources import files as package_files
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+from ..errors import SpangateError
+from . import options as o
+from .command import SeveralFiles
+from .output import print_json, print_lines
+from .sources import in_files, open_api, open_backend
+
+app = Typer()
+case = Typer(no_args_is_help=True, help="Draft cases.")
+app.add_typer(case, name="case")
+
+
+class Subject(StrEnum):
+    suite = "suite"
+    session = "session"
+
+
+@app.command()
+def init(file: Annotated[Path, Argument(help="Where to write it.")] = Path("suite.yaml")) -> None:
+    """Write a commented starter suite."""
+    if file.exists():
+        raise SpangateError(f"{file} exists already; name another file")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(package_files(__package__).joinpath("starter.yaml").read_bytes())
+    print_lines([f"Wrote {file}. Edit it, then: spangate run {file} --agent MODULE:FUNCTION"])
+
+
+@app.command()
+def validate(suites: Annotated[list[Path], Argument(metavar="SUITE...")], plugin: o.Plugins = None) -> None:
+    """Check that suites can be read. It needs no server and no sessions."""
+    from spangate_service.checks.registry import PluginError, load_registry
+    from spangate_service.settings import SettingsError, read_settings
+    from spangate_service.suite.load import load_suite
+
+    from .inputs import naming, read_text
+
+    try:
+        registry = load_registry(read_settings(plugin=plugin).plugin)
+    except (PluginError, SettingsError) as error:
+        raise SpangateError(str(error)) from None
+    for path in suites:
+        with naming(path):
+            suite = load_suite(read_text(path), registry)
+        checks = len(suite.always) + len(suite.aggregate) + sum(len(each.checks) for each in suite.cases)
+        print_lines([f"{path} is valid: {len(suite.cases)} case(s), {checks} check(s)"])
+
+
+@app.command()
+def schema(subject: Annotated[Subject, Argument()] = Subject.suite, plugin: o.Plugins = None) -> None:
+    """Print the JSON Schema of a suite, or of the session record."""
+    from pydantic import TypeAdapter
+
+    from spangate_extractor import Session
+    from spangate_service.checks.registry import load_registry
+    from spangate_service.suite.schema import suite_schema
+
+    from ..embedded import refusals
+
+    with refusals():
+        suite = subject is Subject.suite
+        print_json(
+            suite_schema(load_registry(plugin or ()))
+            if suite
+            else TypeAdapter(Session).json_schema(mode="serialization")
+        )
+
+
+@app.command(cls=SeveralFiles)
+def audit(
+    suite: o.SuiteFile,
+    session: o.Sessions = None,
+    run_id: o.RunId = None,
+    url: o.Url = None,
+    files: o.Files = None,
+    db: o.Db = None,
+    finished: o.Finished = False,
+    wait: o.Wait = None,
+    settle: o.Settle = None,
+    allow_missing_spans: o.AllowMissingSpans = False,
+    plugin: o.Plugins = None,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 if a check never failed.")] = False,
+    as_json: o.AsJson = False,
+) -> None:
+    """Damage copies of passing sessions, to find checks that cannot fail and faults that no check sees."""
+    from spangate_service.audit import Audit
+
+    from ..remote import Remote
+    from .inputs import naming, read_text
+
+    request: dict[str, Any] = {"suite": read_text(suite), "session_ids": session, "run_id": run_id, "wait": wait}
+    request |= {"finished": finished, "settle": settle, "allow_missing_spans": allow_missing_spans}
+    with open_backend(url, db, files, plugin) as backend, naming(suite):
+        request |= in_files(backend, named=bool(session or run_id)) if files else {}
+        api = backend if isinstance(backend, Remote) else Remote(backend.listen())
+        result = api.ask(Audit, "POST", "/audit", request)
+    if as_json:
+        print_json(result)
+    else:
+        groups = {
+            "Damage that no check caught": result.uncaught,
+            "Checks that never failed": result.never_failed,
+            "Not audited": result.not_audited,
+        }
+        for title, remarks in groups.items():
+            print_lines([title, *(f"  - {each.case}: {each.text}" for each in remarks), ""] if remarks else [])
+        print_lines(f"Warning: {warning}" for warning in result.warnings)
+        print(f"The checks caught {result.caught} of {result.damaged} damaged copies of {result.sessions} session(s).")
+    verdict = "inconclusive" if not result.sessions else "fail" if strict and result.never_failed else "pass"
+    raise Exit(o.EXIT_CODES[verdict])
+
+
+@case.command("from-session", cls=SeveralFiles)
+def from_session(session_id: o.SessionId, url: o.Url = None, files: o.Files = None, db: o.Db = None) -> None:
+    """Print a case with the session's inputs, and checks that hold for it."""
+    with open_api(url, db, files) as api:
+        print(api.call("GET", "/draft", session_id=session_id).text, end="")

@@ -1,0 +1,1 @@
+"""Running agents: `spangate run` and the pytest fixture."""

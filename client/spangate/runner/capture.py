@@ -1,0 +1,181 @@
+"""The spans and log records of this process, sorted by trial. The user's own exporters go on as before."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from opentelemetry import _logs, context, trace
+from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk._logs import LoggerProvider
+from opentelemetry.sdk._logs.export import SimpleLogRecordProcessor
+from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
+
+from spangate_extractor.identity import SESSION_ID
+
+from ..backend import Backend
+from ..errors import SpangateError
+from .trial import Root, Trial, key_values
+
+_SCOPE = "spangate.runner"
+_BATCH = 256
+# For spans that are still open when the agent has answered.
+_GRACE_SECONDS = 2
+_STRAYS = (
+    "A span began outside any trial's context while several trials ran, so it could not be given to one. "
+    "Fix: pass the context on to threads (contextvars.copy_context), or use --jobs 1."
+)
+
+_current: ContextVar[Trial | None] = ContextVar("spangate_trial", default=None)
+
+
+@dataclass
+class _Held:
+    spans: list[ReadableSpan] = field(default_factory=list)
+    logs: list[Any] = field(default_factory=list)
+    # By span id, the names of those that have not ended.
+    open: dict[int, str] = field(default_factory=dict)
+    traces: set[int] = field(default_factory=set)
+    # How many of its calls have not returned. One that timed out may go on making spans.
+    running: int = 0
+    ended: bool = False
+
+
+class Capture(SpanProcessor):
+    """Also a log exporter, by its `export`."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._held: dict[Trial, _Held] = {}
+        self._by_trace: dict[int, Trial] = {}
+
+    @contextmanager
+    def inside(self, root: Root) -> Iterator[None]:
+        """What is traced in this block belongs to the root's trial, under that root."""
+        trial, tracer = root.trial, trace.get_tracer(_SCOPE)
+        span = tracer.start_span(root.name, context.Context(), attributes=trial.attributes, start_time=root.start_ns)
+        if not span.is_recording():
+            raise SpangateError("the TracerProvider records no spans; see its sampler, and OTEL_SDK_DISABLED")
+        ids = span.get_span_context()
+        root.trace_id, root.span_id = trace.format_trace_id(ids.trace_id), trace.format_span_id(ids.span_id)
+        with self._changed:
+            held = self._held.setdefault(trial, _Held())
+            held.running += 1
+            held.traces.add(ids.trace_id)
+            self._by_trace[ids.trace_id] = trial
+        token = _current.set(trial)
+        try:
+            with trace.use_span(span, end_on_exit=True):
+                yield
+        finally:
+            _current.reset(token)
+            with self._changed:
+                held.running -= 1
+                self._forget_if_over(trial, held)
+
+    def flush(self, trial: Trial, backend: Backend) -> None:
+        """Store what the trial has made since the last flush."""
+        with self._changed:
+            held = self._held.get(trial) or _Held()
+            self._changed.wait_for(lambda: not held.open, 0 if trial.error else _GRACE_SECONDS)
+            spans, logs, held.spans, held.logs = held.spans, held.logs, [], []
+            if trial.doubt != _STRAYS:
+                name = next(iter(held.open.values()), None)
+                trial.doubt = (
+                    None if name is None else f"The span {name!r} had not ended. Fix: wait for the agent's work."
+                )
+        for start in range(0, len(spans), _BATCH):
+            request = encode_spans(spans[start : start + _BATCH])
+            for resource in request.resource_spans:
+                _tag(resource.resource, [span for scope in resource.scope_spans for span in scope.spans], trial)
+            backend.send("traces", request.SerializeToString())
+        for start in range(0, len(logs), _BATCH):
+            records = encode_logs(logs[start : start + _BATCH])
+            for source in records.resource_logs:
+                _tag(source.resource, [], trial)
+            backend.send("logs", records.SerializeToString())
+
+    def end(self, trial: Trial) -> None:
+        with self._changed:
+            if held := self._held.get(trial):
+                held.ended = True
+                self._forget_if_over(trial, held)
+
+    def on_start(self, span: Span, parent_context: context.Context | None = None) -> None:
+        if self._held and not _is_root(span):
+            with self._changed:
+                if held := self._owner(span.context.trace_id):
+                    held.open[span.context.span_id] = span.name
+
+    def on_end(self, span: ReadableSpan) -> None:
+        if self._held and not _is_root(span):
+            with self._changed:
+                held = self._held.get(self._by_trace.get(span.context.trace_id))  # type: ignore[arg-type]
+                if held and not held.ended:
+                    held.open.pop(span.context.span_id, None)
+                    held.spans.append(span)
+                    self._changed.notify_all()
+
+    def export(self, batch: Sequence[Any]) -> None:
+        with self._changed:
+            for log in batch if self._held else ():
+                # An application's own log lines are no evidence, so one of no trial leaves no doubt.
+                event = getattr(log.log_record, "event_name", None) or "event.name" in (log.log_record.attributes or ())
+                if (held := self._owner(log.log_record.trace_id or 0, matters=bool(event))) and not held.ended:
+                    held.logs.append(log)
+
+    def _owner(self, trace_id: int, *, matters: bool = True) -> _Held | None:
+        trial = self._by_trace.get(trace_id) or _current.get()
+        if trial is None and len(self._held) == 1:
+            (trial,) = self._held
+        if trial is None:
+            for each in self._held if matters else ():
+                each.doubt = _STRAYS
+            return None
+        if (held := self._held.get(trial)) and trace_id:
+            held.traces.add(trace_id)
+            self._by_trace[trace_id] = trial
+        return held
+
+    def _forget_if_over(self, trial: Trial, held: _Held) -> None:
+        if held.ended and not held.running:
+            del self._held[trial]
+            for trace_id in held.traces:
+                del self._by_trace[trace_id]
+
+
+@cache
+def capture() -> Capture:
+    """Joins the global providers, which it makes if need be. A processor cannot be removed, so there is one."""
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        trace.set_tracer_provider(TracerProvider())
+    if not hasattr(_logs.get_logger_provider(), "add_log_record_processor"):
+        _logs.set_logger_provider(LoggerProvider())
+    tracing: Any = trace.get_tracer_provider()
+    logging: Any = _logs.get_logger_provider()
+    if not hasattr(tracing, "add_span_processor"):
+        raise SpangateError(f"the global TracerProvider, a {type(tracing).__name__}, takes no span processor")
+    joined = Capture()
+    tracing.add_span_processor(joined)
+    if hasattr(logging, "add_log_record_processor"):
+        logging.add_log_record_processor(SimpleLogRecordProcessor(joined))  # type: ignore[arg-type]
+    return joined
+
+
+def _is_root(span: ReadableSpan) -> bool:
+    """The live root is for the user's exporters. spangate stores `Root`'s own form of it."""
+    return span.instrumentation_scope is not None and span.instrumentation_scope.name == _SCOPE
+
+
+def _tag(resource: Any, spans: list[Any], trial: Trial) -> None:
+    """On the encoded copy. An agent that sets one id for all its sessions must not mix the trials."""
+    own = trial.attributes
+    kept = [pair for pair in resource.attributes if pair.key not in own]
+    resource.ClearField("attributes")
+    resource.attributes.extend([*kept, *key_values(own)])
+    for pair in (pair for span in spans for pair in span.attributes if pair.key == SESSION_ID):
+        pair.value.string_value = trial.session_id

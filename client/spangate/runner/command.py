@@ -1,0 +1,43 @@
+"""`--command`: a process for each exchange, with the input on its standard input."""
+
+import os
+import re
+from urllib.parse import quote
+
+from .shell import run_shell
+from .trial import LONGEST_ANSWER, AgentError, Root, Trial, timed_out
+
+# These would send the spans elsewhere, or only some of them.
+_OVERRULED = re.compile(r"OTEL_(EXPORTER_OTLP_((TRACES|LOGS|METRICS)_)?(ENDPOINT|HEADERS)|TRACES_SAMPLER(_ARG)?)")
+
+
+class CommandAgent:
+    finishes = True
+
+    def __init__(self, command: str, url: str, token: str, timeout: float) -> None:
+        self._command, self._timeout = command, timeout
+        inherited = {name: value for name, value in os.environ.items() if not _OVERRULED.fullmatch(name)}
+        self._environment = {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf"} | inherited
+        self._environment["OTEL_EXPORTER_OTLP_ENDPOINT"] = url
+        if token:
+            self._environment["OTEL_EXPORTER_OTLP_HEADERS"] = f"authorization={quote(f'Bearer {token}', safe='')}"
+
+    def call(self, root: Root, text: str) -> str:
+        tags = [f"{key}={quote(value, safe='')}" for key, value in root.trial.attributes.items()]
+        own = {
+            "OTEL_RESOURCE_ATTRIBUTES": ",".join(filter(None, [os.environ.get("OTEL_RESOURCE_ATTRIBUTES"), *tags])),
+            "SPANGATE_SESSION_ID": root.trial.session_id,
+            "TRACEPARENT": root.traceparent,
+        }
+        finished = run_shell(self._command, text, self._environment | own, self._timeout, LONGEST_ANSWER)
+        if finished.code is None:
+            raise timed_out(self._timeout)
+        if finished.code:
+            said = finished.error_tail.splitlines()[-1:]
+            raise AgentError(": ".join([f"exited with status {finished.code}", *said]))
+        if len(finished.output) > LONGEST_ANSWER:
+            raise AgentError(f"wrote over {LONGEST_ANSWER // 2**20} MiB")
+        return finished.output.decode(errors="replace").rstrip("\r\n")
+
+    def finish(self, trial: Trial) -> None:
+        """Its exporter had its acknowledgements before the process ended."""

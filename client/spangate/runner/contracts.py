@@ -1,0 +1,31 @@
+"""Running a suite's contracts. Only the client does: a server never runs a command."""
+
+import os
+import sys
+from collections.abc import Iterable
+
+from spangate_service.formats.printable import printable
+from spangate_service.gate.changes import Selection
+
+from .shell import run_shell
+
+_LINES_SHOWN = 5
+
+
+def run_contracts(commands: dict[str, str], selection: Selection) -> list[dict[str, str]]:
+    """The results as `POST /assert` takes them, up to the first failure."""
+    results = []
+    for name in selection.contracts_to_run(commands):
+        if command := commands.get(name):
+            print(printable(f"contract {name}: {command}"), file=sys.stderr)
+            finished = run_shell(command, "", dict(os.environ), None)
+            said = _last_lines([finished.output_tail, finished.error_tail]) if finished.code else ""
+            message = f"`{command}` exited with status {finished.code}. {said}".strip()
+            results.append({"name": name, "verdict": "fail" if finished.code else "pass", "message": message})
+            if finished.code:
+                break
+    return results
+
+
+def _last_lines(texts: Iterable[str]) -> str:
+    return " | ".join(line for text in texts for line in text.splitlines()[-_LINES_SHOWN:] if line.strip())

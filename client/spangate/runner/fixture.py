@@ -1,0 +1,36 @@
+"""One test as one session."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from spangate_extractor.identity import CASE
+
+from ..backend import Backend
+from ..chain import AssertionChain
+from .capture import capture
+from .trial import Root, Trial
+
+
+class SpangateSession:
+    def __init__(self, backend: Backend, root: Root) -> None:
+        self._backend, self._root = backend, root
+        self.session_id = root.trial.session_id
+
+    def assert_trace(self, *, allow_missing_spans: bool = False) -> AssertionChain:
+        """Checks on all that the test has traced so far."""
+        root = self._root.ended_now()
+        capture().flush(self._root.trial, self._backend)
+        self._backend.send("traces", root)
+        source = self._root.trial.source
+        return AssertionChain(self._backend, source, finished=True, wait=0, allow_missing_spans=allow_missing_spans)
+
+
+@contextmanager
+def session_of_a_test(backend: Backend, name: str) -> Iterator[SpangateSession]:
+    joined = capture()
+    root = Root(Trial({CASE: name[:500]}), None)
+    try:
+        with joined.inside(root):
+            yield SpangateSession(backend, root)
+    finally:
+        joined.end(root.trial)

@@ -1,0 +1,151 @@
+"""The two ports, and the life of the process behind them."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import socket
+import ssl
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+from typing import TYPE_CHECKING
+
+import uvicorn
+
+from spangate_collector.errors import BusyError
+
+from .api.app import create_app
+from .assembly import Assembly
+from .relay import HttpOrGrpc
+from .settings import SettingsError, is_loopback
+
+if TYPE_CHECKING:
+    import grpc
+
+DRAIN_SECONDS = 20
+_LONGEST_BETWEEN_SWEEPS = 600
+
+logger = logging.getLogger("spangate")
+
+
+class Server:
+    """Both ports are bound once it is made, and answer inside `running`."""
+
+    def __init__(self, assembly: Assembly) -> None:
+        self._assembly, self.settings = assembly, assembly.settings
+        settings, self._stopping = self.settings, threading.Event()
+        if not (is_loopback(settings.host) or settings.tokens.required or settings.allow_unauthenticated):
+            raise SettingsError(
+                f"--host {settings.host} is open to the network: set SPANGATE_TOKEN, or add --allow-unauthenticated"
+            )
+        tls = self._tls()
+        self._socket = _listen(settings.host, settings.http_port, "--http-port")
+        bound, http_port = self._socket.getsockname()[:2]
+        # Where a client on this machine finds it.
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
+        self.url = f"{'https' if tls else 'http'}://{_address(host, http_port)}"
+        self._grpc: grpc.Server | None
+        self._grpc, grpc_port = self._bind_grpc(bound, tls) if settings.role != "service" else (None, 0)
+        self.grpc_address = _address(host, grpc_port) if self._grpc else None
+        config = uvicorn.Config(
+            create_app(assembly, self._stopping),
+            http=partial(HttpOrGrpc, (host, grpc_port)) if self._grpc and not tls else "httptools",  # type: ignore[arg-type]
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            # Longer than an exporter's 5 s between batches, or each would race the closing of its connection.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
+        )
+        config.load()
+        self._http = uvicorn.Server(config)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """On the way out it takes nothing new, and lets what is in flight finish."""
+        http = threading.Thread(target=self._serve_http, name="http", daemon=True)
+        http.start()
+        if self._grpc:
+            self._grpc.start()
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            drained = self._grpc.stop(DRAIN_SECONDS) if self._grpc else None
+            self._http.should_exit = True
+            if drained:
+                drained.wait()
+            http.join(DRAIN_SECONDS + 1)
+
+    def serve(self, ready: Callable[[], None]) -> None:
+        """Until SIGTERM or SIGINT."""
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self._stopping.set())
+        # Requests make many short-lived objects and few cycles, and each full collection would walk all the imports.
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 20)
+        with self.running():
+            if self.settings.retain:
+                threading.Thread(target=self._sweep, args=[self.settings.retain], name="retain", daemon=True).start()
+            ready()
+            self._stopping.wait()
+
+    def _serve_http(self) -> None:
+        try:
+            asyncio.run(self._http.serve([self._socket]))
+        finally:
+            self._stopping.set()
+
+    def _sweep(self, age: timedelta) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._assembly.service.expire(age)
+            except BusyError as error:
+                logger.warning("old sessions could not be deleted this time: %s", error)
+            self._stopping.wait(min(max(age.total_seconds() / 10, 1), _LONGEST_BETWEEN_SWEEPS))
+
+    def _tls(self) -> tuple[bytes, bytes] | None:
+        key, certificate = self.settings.tls_key, self.settings.tls_cert
+        if not (key and certificate):
+            return None
+        try:
+            ssl.create_default_context(ssl.Purpose.CLIENT_AUTH).load_cert_chain(certificate, key, password="")
+        except OSError as error:
+            raise SettingsError(f"cannot use --tls-cert {certificate} with --tls-key {key}: {error}") from None
+        return key.read_bytes(), certificate.read_bytes()
+
+    def _bind_grpc(self, host: str, tls: tuple[bytes, bytes] | None) -> tuple["grpc.Server", int]:
+        from spangate_collector.grpc_receiver import grpc_server
+
+        port = self.settings.grpc_port
+        try:
+            # gRPC would log a page about a port in use, and not say so in its error.
+            _listen(host, port, "--grpc-port").close()
+            return grpc_server(self._assembly.collector, self.settings.tokens, _address(host, port), tls)
+        except (SettingsError, RuntimeError) as error:
+            self._socket.close()
+            raise SettingsError(str(error)) from None
+
+
+def _listen(host: str, port: int, flag: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listening = socket.create_server((host.strip("[]"), port), family=family, backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "there is no such host"
+        raise SettingsError(f"cannot listen on {_address(host, port)}: {reason}; see --host and {flag}") from None
+    # Accepted sockets inherit this. Without it, each answer would wait 40 ms between its headers and its body.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listening
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host.strip('[]')}]:{port}" if ":" in host else f"{host}:{port}"
