@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from spangate.embedded import Embedded
+from tests.kit.postgres import Postgres
 from tests.kit.server import Server
 
 settings.register_profile(
@@ -13,6 +14,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 NO_SKIPS = bool(os.environ.get("SPANGATE_TEST_NO_SKIPS"))
+ENGINES = ("sqlite", "postgresql")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -48,3 +50,28 @@ def server(tmp_path_factory):
 @pytest.fixture
 def session_id():
     return f"sess_{secrets.token_hex(4)}"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """This test process's own cluster."""
+    with Postgres() as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=ENGINES)
+def database(request, tmp_path):
+    """A location for --db that holds nothing yet, on each engine."""
+    return str(tmp_path / "spangate.db") if request.param == "sqlite" else request.getfixturevalue("postgres").fresh()
+
+
+@pytest.fixture(scope="session")
+def server_on_postgres(postgres):
+    with Server(postgres.fresh()) as running:
+        yield running
+
+
+@pytest.fixture(scope="session", params=ENGINES)
+def server_on_each_engine(request):
+    """The shared `server`, then one like it on PostgreSQL."""
+    return request.getfixturevalue("server" if request.param == "sqlite" else "server_on_postgres")
