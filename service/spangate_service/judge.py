@@ -22,7 +22,6 @@ from .tables import judgements
 from .wording import show
 
 Form = TypeVar("Form", bound=BaseModel)
-T = TypeVar("T")
 Messages = Sequence[dict[str, str]]
 
 _PAUSES = (0.3, 1.0)
@@ -35,8 +34,8 @@ class JudgeError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Reply(Generic[T]):
-    value: T
+class Reply(Generic[Form]):
+    value: Form
     # What the answer cost when it was first given, cached or not.
     input_tokens: int | None
     output_tokens: int | None
@@ -74,19 +73,16 @@ class Judge:
     def ask(self, messages: Messages, form: type[Form], *, strict: bool = False) -> Reply[Form]:
         """An answer in this form. Endpoints take `strict` only for a form whose keys are all required."""
         schema = {"name": form.__name__, "strict": strict, "schema": form.model_json_schema()}
-        said, cached = self._complete(
-            messages, {"response_format": {"type": "json_schema", "json_schema": schema}}, form
-        )
+        said, cached = self._complete(messages, schema, form)
         return Reply(_filled(form, said.content), said.input_tokens, said.output_tokens, cached)
 
-    def ask_for_text(self, messages: Messages) -> Reply[str]:
-        said, cached = self._complete(messages, {}, None)
-        return Reply(said.content, said.input_tokens, said.output_tokens, cached)
-
-    def _complete(
-        self, messages: Messages, options: dict[str, Any], form: type[BaseModel] | None
-    ) -> tuple[_Completion, bool]:
-        request = {"model": self.settings.model, "temperature": 0, "messages": messages} | options
+    def _complete(self, messages: Messages, schema: dict[str, Any], form: type[BaseModel]) -> tuple[_Completion, bool]:
+        request = {
+            "model": self.settings.model,
+            "temperature": 0,
+            "messages": messages,
+            "response_format": {"type": "json_schema", "json_schema": schema},
+        }
         digest = blake2b(json.dumps([self.settings.url, request]).encode(), digest_size=16).digest()
         with self._locks[digest[0]]:
             with self._database.read() as connection:
@@ -100,7 +96,7 @@ class Judge:
                 connection.execute(judgements.insert(), row)
         return said, False
 
-    def _with_retries(self, request: dict[str, Any], form: type[BaseModel] | None) -> _Completion:
+    def _with_retries(self, request: dict[str, Any], form: type[BaseModel]) -> _Completion:
         for pause in (*_PAUSES, None):
             asked = ""
             try:
@@ -132,7 +128,7 @@ class Judge:
         return f"{problem}, {show(response.text.replace(key, '…') if key else response.text)}"
 
 
-def _read(response: httpx.Response, form: type[BaseModel] | None) -> _Completion:
+def _read(response: httpx.Response, form: type[BaseModel]) -> _Completion:
     try:
         reply = response.json()
         choice, usage = reply["choices"][0], reply.get("usage") or {}
@@ -145,8 +141,7 @@ def _read(response: httpx.Response, form: type[BaseModel] | None) -> _Completion
         )
     except (ValueError, LookupError, TypeError, AttributeError):
         raise JudgeError("its answer was not a chat completion with text") from None
-    if form is not None:
-        _filled(form, said.content)
+    _filled(form, said.content)
     return said
 
 

@@ -36,10 +36,11 @@ class EvaluationResult(Check):
         def meets(result: Evaluation) -> Truth:
             if result.error:
                 return Unknown(f"The evaluator failed with {result.error}. Fix: run it again.")
-            absent = Unknown(f"The evaluation has no {' or '.join(matchers)}. Fix: have the evaluator record it.")
-            values = {field: getattr(result, field) for field in matchers}
             return all_true(
-                absent if v is None else matchers[field].test(v, Where(evidence)) for field, v in values.items()
+                Unknown(f"The evaluation has no {field}. Fix: have the evaluator record it.")
+                if (value := getattr(result, field)) is None
+                else matcher.test(value, Where(evidence))
+                for field, matcher in matchers.items()
             )
 
         truths = [meets(result) for result in results]
@@ -52,11 +53,14 @@ class EvaluationResult(Check):
         if (doubt := evidence.doubt("attributes")) is not None:
             truths.append(doubt)
         bad = [result for result, truth in zip(results, truths, strict=False) if truth is False]
-        happened = "".join(
-            f"got score {r.score} and label {show(r.label)}" + (f": {show(r.explanation)}" if r.explanation else "")
-            for r in bad[:1]
-        )
+        happened = _describe(bad[0]) if bad else ""
         outcome = Outcome.of(all_true(truths), expected, happened, [result.span_id for result in bad])
-        if scores := [result.score for result in results if result.score is not None]:
+        if scores := [result.score for result in results if result.score is not None and not result.error]:
             outcome.metrics = {f"score:{self.name}": sum(scores) / len(scores)}
         return outcome
+
+
+def _describe(result: Evaluation) -> str:
+    parts = (("score", result.score), ("label", result.label))
+    got = " and ".join(f"{field} {show(value)}" for field, value in parts if value is not None)
+    return f"got {got}" + (f": {show(result.explanation)}" if result.explanation else "")

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from spangate_extractor.record import ModelCall
 
 from ..evidence import Evidence
-from ..truth import Truth, any_true, negate
+from ..truth import Truth, UndecidedError, all_true, any_true, negate
 from ..wording import listing
 from .base import Check, Outcome
 from .matchers import Matcher, Where
@@ -19,23 +19,37 @@ def model_names(name: str) -> list[str]:
     return [form for each in (name, name.rpartition("/")[2]) for form in (each, _DATE.sub("", each))]
 
 
+def _matches(matcher: Matcher, spellings: list[Any], where: Where) -> Truth:
+    """Equality holds for any spelling, also under `not`: `not: gpt-4o` must refuse gpt-4o-2024-08-06."""
+    conditions = matcher.model_fields_set - {"ignore_case"}
+    if conditions <= {"equals", "one_of"}:
+        return any_true(matcher.test(spelling, where) for spelling in spellings)
+    refused = matcher.not_ is not None and _matches(matcher.not_, spellings, where)
+    return all_true((matcher.test(spellings[0], where), negate(refused)))
+
+
 class EveryTurn(Matcher, Check):
     nullable = ()
     noun: ClassVar[str]
     fix: ClassVar[str]
 
-    def values(self, turn: ModelCall) -> list[Any]:
+    def value(self, turn: ModelCall) -> str | None:
+        raise NotImplementedError
+
+    def spellings(self, value: str) -> list[Any]:
+        """The value, and what else a suite may write for it."""
         raise NotImplementedError
 
     def evaluate(self, evidence: Evidence) -> Outcome:
         def meets(turn: ModelCall) -> Truth:
-            values = [value for value in self.values(turn) if value is not None]
-            if not values:
+            if (value := self.value(turn)) is None:
                 return evidence.missing(None, f"the {self.noun} of turn {turn.turn}", turn.span_id, self.fix)
-            return any_true(self.test(value, Where(evidence)) for value in values)
+            return _matches(self, self.spellings(value), Where(evidence))
 
+        if not evidence.turns.so_far and evidence.turns.doubt is None:
+            raise UndecidedError(evidence.missing("turns", "any model call", fix="instrument the model client"))
         wrong = evidence.turns.where(lambda turn: negate(meets(turn)))
-        used = listing(dict.fromkeys(repr(self.values(turn)[0]) for turn in wrong.so_far))
+        used = listing(dict.fromkeys(repr(self.value(turn)) for turn in wrong.so_far))
         return Outcome.of(
             wrong.all(lambda _: False),
             f"the {self.noun} of every turn to {self.wording}",
@@ -51,8 +65,11 @@ class Model(EveryTurn):
     noun = "model"
     fix = "set gen_ai.response.model or gen_ai.request.model"
 
-    def values(self, turn: ModelCall) -> list[Any]:
-        return model_names(turn.model) if turn.model and self.model_fields_set <= {"equals", "one_of"} else [turn.model]
+    def value(self, turn: ModelCall) -> str | None:
+        return turn.model
+
+    def spellings(self, value: str) -> list[Any]:
+        return model_names(value)
 
 
 class PromptVersion(EveryTurn):
@@ -62,6 +79,8 @@ class PromptVersion(EveryTurn):
     noun = "prompt version"
     fix = "set gen_ai.prompt.version or gen.prompt_version on the model's span or above it"
 
-    def values(self, turn: ModelCall) -> list[Any]:
-        version = turn.prompt_version
-        return [version, int(version) if version and version.isdecimal() and type(self.equals) is int else None]
+    def value(self, turn: ModelCall) -> str | None:
+        return turn.prompt_version
+
+    def spellings(self, value: str) -> list[Any]:
+        return [value, int(value)] if value.isdecimal() and len(value) < 20 else [value]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module, metadata
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import field_validator, model_validator
 
@@ -26,8 +26,6 @@ from ..material import Material
 if TYPE_CHECKING:
     from ...judge import Form, Judge, Messages, Reply
 
-T = TypeVar("T")
-
 # Trials are judged in threads, and these libraries' circular imports break when two begin at once.
 _IMPORTING = threading.Lock()
 
@@ -39,6 +37,8 @@ class Library:
     module: str
     # Set before the import, since that is when telemetry starts.
     environment: tuple[tuple[str, str], ...] = ()
+    # What the import replaces in other modules, and is put back after it: each a module and a name.
+    replaces: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,15 @@ class Asker:
         self.error: Exception | None = None
 
     def ask(self, messages: "Messages", form: "type[Form]") -> "Form":
-        return self._noting(lambda: self._judge.ask(messages, form))
-
-    def ask_for_text(self, messages: "Messages") -> str:
-        return self._noting(lambda: self._judge.ask_for_text(messages))
+        if self.error is not None:
+            raise self.error
+        try:
+            reply = self._judge.ask(messages, form)
+        except Exception as error:
+            self.error = error
+            raise
+        self.replies.append(reply)
+        return reply.value
 
     def details(self) -> dict[str, Any]:
         def total(counts: list[int | None]) -> int | None:
@@ -75,17 +80,6 @@ class Asker:
             "output_tokens": total([reply.output_tokens for reply in self.replies]),
             "cached": all(reply.cached for reply in self.replies),
         }
-
-    def _noting(self, ask: "Callable[[], Reply[T]]") -> T:
-        if self.error is not None:
-            raise self.error
-        try:
-            reply = ask()
-        except Exception as error:
-            self.error = error
-            raise
-        self.replies.append(reply)
-        return reply.value
 
 
 class Scorer(AnswerCheck):
@@ -192,8 +186,12 @@ def _load(library: Library) -> str | None:
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < library.oldest:
         return f"{library.distribution} {version} is too old"
     os.environ.update(library.environment)
+    originals = {(module, name): getattr(import_module(module), name) for module, name in library.replaces}
     try:
         import_module(library.module)
     except ImportError as error:
         return f"{library.distribution} cannot be imported ({error})"
+    finally:
+        for (module, name), original in originals.items():
+            setattr(import_module(module), name, original)
     return None

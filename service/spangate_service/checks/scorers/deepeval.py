@@ -1,3 +1,4 @@
+import warnings
 from functools import cache
 from typing import Any
 
@@ -34,7 +35,6 @@ _ENVIRONMENT = (
     ("DEEPEVAL_TELEMETRY_OPT_OUT", "1"),
     ("DEEPEVAL_UPDATE_WARNING_OPT_IN", "0"),
     ("DEEPEVAL_DISABLE_DOTENV", "1"),
-    ("DEEPEVAL_FILE_SYSTEM", "READ_ONLY"),
 )
 
 
@@ -56,6 +56,7 @@ class DeepEval(Scorer):
             for call in inputs.pop("tools_called", ())
         ]
         case = LLMTestCase(**{name: _as_text(value) for name, value in inputs.items()}, tools_called=calls)
+        warnings.filterwarnings("ignore", ".* now scores in the same direction", DeprecationWarning)
         # Its other modes send the case to a hosted model.
         scorer = getattr(metrics, metric.name)(model=_model_class()(asker), eval_mode="llm", async_mode=False)
         score = scorer.measure(case, _show_indicator=False)

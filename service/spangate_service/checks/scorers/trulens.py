@@ -20,13 +20,19 @@ _METRICS = {
     "coherence": Metric("coherence_with_cot_reasons", {"text": "answer"}),
     "harmfulness": Metric("harmfulness_with_cot_reasons", {"text": "answer"}, lower_is_better=True),
 }
+# TruLens swaps these for its own, which would copy the stack for every task of the whole server.
+_THREADING = (
+    ("threading", "Thread"),
+    ("concurrent.futures", "ThreadPoolExecutor"),
+    ("concurrent.futures.thread", "ThreadPoolExecutor"),
+)
 
 
 class TruLens(Scorer):
     """A TruLens feedback function, scored by the server's judge, meets a threshold."""
 
     key = "trulens"
-    library = Library("trulens-feedback", (2, 16), "trulens.feedback.llm_provider")
+    library = Library("trulens-feedback", (2, 16), "trulens.feedback.llm_provider", replaces=_THREADING)
     metrics = _METRICS
 
     metric: str = Field(json_schema_extra={"enum": [*_METRICS]})
@@ -41,18 +47,19 @@ class TruLens(Scorer):
         elif "context" in inputs:
             variants = [inputs | {"context": document} for document in inputs["context"]]
         elif "source" in inputs:
-            # The tokenizer downloads its data, and the filter hands the model's reply to eval().
+            # Its tokenizer downloads its data, and its filter hands the model's reply to eval().
             configs = GroundednessConfigs(use_sent_tokenize=False, filter_trivial_statements=False)
             variants = [inputs | {"source": "\n\n".join(inputs["source"]), "groundedness_configs": configs}]
         feedback = getattr(_provider_factory()(asker), metric.name)
         scores = [feedback(**variant)[0] for variant in variants]
-        rated = [reply.value for reply in asker.replies if not isinstance(reply.value, str)]
+        rated = [reply.value for reply in asker.replies]
         worst = (max if metric.lower_is_better else min)(rated, key=lambda rating: rating.score, default=None)
         return fmean(scores), worst and worst.supporting_evidence
 
 
 @cache
 def _provider_factory() -> Callable[[Asker], Any]:
+    from nltk.tokenize import PunktSentenceTokenizer
     from trulens.core.feedback.endpoint import Endpoint
     from trulens.feedback.llm_provider import LLMProvider
 
@@ -70,8 +77,9 @@ def _provider_factory() -> Callable[[Asker], Any]:
         ) -> Any:
             if response_format is not None:
                 return self.asker.ask(messages, response_format)
-            # Each line is then rated as a statement, even an empty one.
-            return "\n".join(filter(str.strip, self.asker.ask_for_text(messages).splitlines()))
+            # The one request without a form is to split the answer, where a model could leave a sentence out.
+            sentences = PunktSentenceTokenizer().tokenize(messages[-1]["content"])
+            return "\n".join(filter(str.strip, "\n".join(sentences).splitlines()))
 
     endpoint = Direct(name="spangate")
     return lambda asker: JudgeProvider(model_engine=asker.model, endpoint=endpoint, asker=asker)

@@ -1,0 +1,111 @@
+"""Numbers, amounts and percentages, in digits or in English words."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+# A kind, then its parts. Values are fractions, because decimals round after 28 digits.
+Meaning = tuple[Any, ...]
+
+_DOLLARS = ("USD", "CAD", "AUD", "MXN")
+_SIGNS = {"€": ("EUR",), "$": _DOLLARS, "£": ("GBP",), "¥": ("JPY", "CNY"), "₹": ("INR",)}
+_NAMES = {"euro": ("EUR",), "dollar": _DOLLARS, "pound": ("GBP",), "yen": ("JPY",), "rupee": ("INR",)}
+_CODES = "EUR|USD|GBP|JPY|CHF|CAD|AUD|INR|CNY|SEK|NOK|DKK|PLN|BRL|MXN"
+_CURRENCY = rf"[€$£¥₹]|(?<![A-Za-z])(?-i:{_CODES})(?![A-Za-z])"
+_NAMED = rf"(?:{'|'.join(_NAMES)})s?\b"
+_SCALES = {"k": 3, "thousand": 3, "million": 6, "mn": 6, "billion": 9, "bn": 9, "trillion": 12}
+_LETTERS = {"k": 3, "m": 6, "b": 9}
+_PERIODS = r"(?:(?:business|working|calendar)[ -])?(?:second|minute|hour|day|week|month|year)s?"
+_MEASURES = rf"{_PERIODS}|ms|secs?|mins?|hrs?|kg|mg|km|cm|mm|ml|[kmgt]i?b"
+_WITH_UNIT = re.compile(
+    rf"\d[\d.]*(?:-\d[\d.]*)?(?:st|nd|rd|th|{_MEASURES}|{_CODES}|{_NAMED}|{'|'.join(_SCALES)}|(?-i:[shmdxglb]))(?:/[a-z]+)?"
+    r"|\d[\d.]*(?:/[a-z]+)+|\d{1,3}(?:[.-]\d{1,3})?(?-i:-[A-Za-z][a-z]{2,})+",
+    re.IGNORECASE,
+)
+
+_DIGITS = r"\d{1,3}(?:[ ']\d{3}){1,20}(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.)])\.\d+"
+_NUMBER = rf"(?P<digits>{_DIGITS})(?P<scale> ?(?:{'|'.join(_SCALES)})\b|[mb]\b)?"
+_UNIT = (
+    rf"(?: ?(?:(?P<currency>{_CURRENCY}|(?:US )?{_NAMED})|(?P<percent>%|per ?cent\b))"
+    rf"|[ -]?(?P<measure>{_MEASURES})\b)?"
+)
+AFTER_CURRENCY = rf"(?P<minus>(?<![\w-])-)?(?P<currency>{_CURRENCY}) ?(?P<negative>-)?{_NUMBER}"
+IN_DIGITS = rf"(?P<minus>(?<![^\s(:=*\"])-)?{_NUMBER}{_UNIT}"
+
+_ONES = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+_TEENS = ["ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]
+_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+_WORDS = {word: value for value, word in enumerate(_ONES + _TEENS)} | {"a": 1}
+_WORDS |= {word: 10 * value for value, word in enumerate(_TENS, 2)}
+_LARGE = r"(?:thousand|million|billion|trillion)\b"
+_TO_99 = rf"(?:(?:{'|'.join(_TENS)})(?:[ -](?:{'|'.join(_ONES[1:])})\b)?|{'|'.join(_TEENS + _ONES)})\b"
+_GROUP = rf"(?:(?:a|{_TO_99}) hundred\b(?: (?:and )?{_TO_99}(?! hundred))?|{_TO_99}|a(?= {_LARGE}))"
+IN_WORDS = rf"\b(?P<words>{_GROUP}(?: {_LARGE} (?:and )?{_GROUP}){{0,4}}(?: {_LARGE}| dozen\b)?|a dozen\b){_UNIT}"
+
+
+def values_of(digits: str) -> list[Fraction]:
+    """What the digits can mean, with a point or a comma before the decimals."""
+    digits, values = re.sub("[ ']", "", digits), []
+    for group, point in ((",", "."), (".", ",")):
+        grouped = rf"[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}"
+        if len(digits) >= 60 or not re.fullmatch(rf"(?:{grouped}|\d+)(?:[{point}]\d+)?|[{point}]\d+", digits):
+            continue
+        # "1,800" is not 1.8, though "1.800" may be 1,800.
+        if not (point == "," and re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits)):
+            values.append(Fraction(Decimal(digits.replace(group, "").replace(point, "."))))
+        if digits.isdecimal():
+            break
+    return values
+
+
+def currencies_in(text: str) -> set[str]:
+    """Also as a tool's field gives one: `eur`."""
+    if re.fullmatch(_CODES, text, re.IGNORECASE):
+        return {text.upper()}
+    return {code for name in re.findall(rf"{_CURRENCY}|\b{_NAMED}", text, re.IGNORECASE) for code in _codes(name)}
+
+
+def has_unit(token: str) -> bool:
+    """As "5GB", "30-day" and "49.50EUR" have, which makes them numbers and not identifiers."""
+    return _WITH_UNIT.fullmatch(token) is not None
+
+
+def abbreviated(token: str) -> Iterator[Meaning]:
+    if power := _LETTERS.get(token[-1].lower()):
+        yield from (("number", value * 10**power) for value in values_of(token[:-1]))
+
+
+def in_digits(match: re.Match[str]) -> Iterator[Meaning]:
+    parts = match.groupdict()
+    scale = (parts["scale"] or "").strip().lower()
+    factor = 10 ** (_SCALES.get(scale) or (_LETTERS.get(scale, 0) if parts["currency"] else 0))
+    values = values_of(parts["digits"])
+    for value in values:
+        yield from _with_unit(value * (-factor if parts["minus"] or parts.get("negative") else factor), parts)
+    if not values:
+        yield "id", parts["digits"]
+
+
+def in_words(match: re.Match[str]) -> Iterator[Meaning]:
+    total = part = 0
+    for word in re.findall(r"\w+", match["words"].lower()):
+        if word in ("hundred", "dozen"):
+            part *= 100 if word == "hundred" else 12
+        elif word in _SCALES:
+            total, part = total + part * 10 ** _SCALES[word], 0
+        else:
+            part += _WORDS.get(word, 0)
+    yield from _with_unit(Fraction(total + part), match.groupdict())
+
+
+def _with_unit(value: Fraction, parts: dict[str, Any]) -> Iterator[Meaning]:
+    if parts["currency"]:
+        yield from (("amount", value, code) for code in _codes(parts["currency"]))
+    else:
+        yield "percent" if parts.get("percent") else "measure" if parts.get("measure") else "number", value
+
+
+def _codes(currency: str) -> tuple[str, ...]:
+    return _SIGNS.get(currency) or _NAMES.get(currency.lower().split()[-1].removesuffix("s"), (currency,))
