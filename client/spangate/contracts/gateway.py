@@ -28,6 +28,8 @@ class GatewayContract:
     timeout: ClassVar[float] = 10
     # Added to every request.
     options: ClassVar[Json] = {"temperature": 0, "max_tokens": 128}
+    # The header that names the model, for a gateway that puts the route's name in the reply, as LiteLLM does.
+    model_header: ClassVar[str | None] = None
 
     @pytest.fixture
     def send(self, gateway: Gateway, request: pytest.FixtureRequest) -> Send:
@@ -41,10 +43,12 @@ class GatewayContract:
 
     def test_each_route_reaches_one_of_its_models(self, gateway: Gateway, send: Send) -> None:
         for route, models in gateway.routes.items():
-            completion = _served(send(route, text_request()), route).json()
-            text_of(completion)
+            response = _served(send(route, text_request()), route)
+            text_of(response.json())
+            model = response.headers.get(self.model_header) if self.model_header else response.json().get("model")
+            advice = "; if a header names the model, set the contract's `model_header`" if model == route else ""
             allowed = [models] if isinstance(models, str) else list(models)
-            assert completion.get("model") in allowed, f"{route!r} was answered by {completion.get('model')!r}"
+            assert model in allowed, f"{route!r} was answered by {model!r}{advice}"
 
     def test_each_route_carries_tool_calls(self, gateway: Gateway, send: Send) -> None:
         for route in gateway.routes:
@@ -69,8 +73,11 @@ class GatewayContract:
         assert 400 <= status < 500, f"an unknown model got HTTP {status}; a typo must be neither served nor retried"
 
     def test_a_wrong_key_is_refused(self, gateway: Gateway, send: Send) -> None:
-        status = send(next(iter(gateway.routes)), text_request(), "sk-spangate-wrong-key").status_code
-        assert status in (401, 403), f"a wrong key got HTTP {status}"
+        route = next(iter(gateway.routes))
+        # LiteLLM without a database refuses with 400. That counts only if the key is all that is wrong.
+        _served(send(route, text_request()), route)
+        status = send(route, text_request(), "sk-spangate-wrong-key").status_code
+        assert status in (400, 401, 403), f"a wrong key got HTTP {status}"
 
 
 def _served(response: httpx.Response, route: str) -> httpx.Response:

@@ -19,6 +19,7 @@ class Reply(NamedTuple):
     status: int
     body: str
     content_type: str = "application/json"
+    headers: Mapping[str, str] = {}
 
 
 # From a request and its bearer key.
@@ -33,7 +34,8 @@ def serve(endpoint: Endpoint) -> Iterator[str]:
             key = self.headers.get("Authorization", "").removeprefix("Bearer ")
             reply = endpoint(request, key) if self.path == "/v1/chat/completions" else refusal(404)
             self.send_response(reply.status)
-            self.send_header("Content-Type", reply.content_type)
+            for name, value in {"Content-Type": reply.content_type, **reply.headers}.items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(reply.body.encode())
 

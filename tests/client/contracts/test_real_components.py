@@ -1,6 +1,7 @@
 """Each contract accepts components that work."""
 
 import asyncio
+import json
 import os
 from collections.abc import Iterator
 
@@ -63,6 +64,24 @@ class TestGatewayWithAFallback(contracts.GatewayContract):
     def gateway(self) -> Iterator[contracts.Gateway]:
         with servers.routing({"fast": ["small"], "best": ["down", "large"]}) as routed, servers.serve(routed) as url:
             yield contracts.OpenAIGateway(url, {"fast": ["small"], "best": ["large"]}, servers.KEY)
+
+
+class TestGatewayThatAnswersInTheRoutesName(contracts.GatewayContract):
+    """As LiteLLM does, which also refuses a wrong key with 400."""
+
+    model_header = "x-model"
+
+    @pytest.fixture
+    def gateway(self) -> Iterator[contracts.Gateway]:
+        def renaming(request: servers.Json, key: str) -> servers.Reply:
+            reply = routed(request, key)
+            if reply.status != 200 or request.get("stream"):
+                return servers.refusal(400) if reply.status == 401 else reply
+            body = json.loads(reply.body)
+            return reply._replace(body=json.dumps(body | {"model": "fast"}), headers={"X-Model": body["model"]})
+
+        with servers.routing({"fast": ["small"]}) as routed, servers.serve(renaming) as url:
+            yield contracts.OpenAIGateway(url, {"fast": ["small"]}, servers.KEY)
 
 
 class TestReferenceAgent(contracts.AgentContract):
