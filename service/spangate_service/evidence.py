@@ -224,7 +224,7 @@ class Evidence:
 
     def attribute(self, step: Step, name: str, *, inherited: bool = True) -> Any:
         """A step's own attribute, else its nearest ancestor's, else the resource's, else an Unknown."""
-        own = [span for span_id in step.span_ids if (span := self._by_id.get((step.trace_id, span_id)))]
+        own = self._spans_of(step)
         value = next((span.attributes[name] for span in own if name in span.attributes), None)
         if value is None and inherited and own:
             value = self._inherited(own[0], name)
@@ -236,6 +236,12 @@ class Evidence:
                 "set it on that span, an ancestor or the resource",
             )
         return value
+
+    def lost_attributes(self, step: Step) -> bool:
+        return any(span.dropped for span in self._spans_of(step))
+
+    def _spans_of(self, step: Step) -> list[Span]:
+        return [span for span_id in step.span_ids if (span := self._by_id.get((step.trace_id, span_id)))]
 
     @cached_property
     def _by_id(self) -> dict[tuple[str, str], Span]:

@@ -20,6 +20,14 @@ class SpelledFloat(float):
     spelling: str
 
 
+class SpelledFlag(str):
+    """An unquoted yes, no, on or off. It is text, and YAML 1.1 taught people to write it for true and false too."""
+
+    @property
+    def flag(self) -> bool:
+        return self.lower() in ("yes", "on")
+
+
 def plain(value: Any) -> Any:
     """The value as JSON. A number with leading zeros is an id, so it becomes text."""
     if isinstance(value, dict):
@@ -28,6 +36,8 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, SpelledInt) and str(value) != value.spelling:
         return value.spelling
+    if isinstance(value, SpelledFlag):
+        return str(value)
     return value + 0 if isinstance(value, SpelledInt | SpelledFloat) else value
 
 

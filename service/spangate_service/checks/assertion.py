@@ -18,10 +18,12 @@ class Assert(Check):
 
     key = "assert"
     shorthand = "that"
+    passes_early = True
 
     that: str = Field(min_length=1, max_length=LONGEST)
 
     _expression: "Expression" = PrivateAttr()
+    _negated: bool = PrivateAttr(False)
 
     @model_validator(mode="after")
     def _parse(self, info: ValidationInfo) -> Self:
@@ -38,13 +40,16 @@ class Assert(Check):
     def evaluate_across(self, sessions: Seen[Evidence]) -> Outcome:
         return self._outcome(sessions, None)
 
+    def turn_round(self) -> None:
+        self._negated = not self._negated
+
     def tools_assumed_absent(self) -> Iterable[str]:
         return self._expression.tool_names
 
     def _outcome(self, sessions: Seen[Evidence], only: Evidence | None) -> Outcome:
         from ..expressions.evaluate import evaluate
 
-        result = evaluate(self._expression, sessions, only)
+        result = evaluate(self._expression, sessions, only, negated=self._negated)
         measured = listing((f"{text} is {value}" for text, value in result.measured.items()), "; ")
         place = f"in session {only.session_id}" if only else f"over {len(sessions.so_far)} session(s)"
         outcome = Outcome.of(

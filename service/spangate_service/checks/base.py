@@ -1,12 +1,13 @@
 """What every check is, built in or not."""
 
 import logging
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import PlainValidator, PrivateAttr, ValidationError, ValidationInfo, WithJsonSchema
-from pydantic_core import PydanticCustomError
+from pydantic_core import PydanticCustomError, to_json
 
 from ..evidence import Evidence, Seen
 from ..fields import Strict, plain, unknown_key
@@ -71,6 +72,8 @@ class Check(Strict):
     key: ClassVar[str]
     # Whether it asks a model. Such checks run last, not on a failed trial, and `judge_sample` picks among them.
     costly: ClassVar[bool] = False
+    # Whether it may pass while spans are still to come. Otherwise such a pass counts as inconclusive.
+    passes_early: ClassVar[bool] = False
 
     _definition: dict[str, Any] = PrivateAttr(default_factory=dict)
 
@@ -93,6 +96,11 @@ class Check(Strict):
             outcome = self.evaluate(evidence) if isinstance(evidence, Evidence) else self.evaluate_across(evidence)
             if not isinstance(outcome, Outcome) or outcome.verdict not in ("pass", "fail", "inconclusive"):
                 raise TypeError(f"evaluate must return an Outcome, not {outcome!r}")
+            if outcome.details or outcome.metrics:
+                _check_extras(outcome)
+            if outcome.verdict == "pass" and not self.passes_early:
+                for each in [evidence] if isinstance(evidence, Evidence) else evidence.so_far:
+                    each.session()
         except UndecidedError as error:
             return Outcome("inconclusive", f"The check {self.key!r} cannot be decided. {error}", error.unknown.span_ids)
         except Exception as error:
@@ -113,12 +121,22 @@ class Check(Strict):
                 if isinstance(item, Check):
                     yield from item.walk()
 
+    def turn_round(self) -> None:
+        """Told once for each `not` or `if` that it stands under, where failing is the easy way out."""
+
     def tools_assumed_absent(self) -> Iterable[str]:
         """Names whose misspelling would make this check pass for ever."""
         return ()
 
     def tools_named(self) -> Iterable[str]:
         return self.tools_assumed_absent()
+
+
+def _check_extras(outcome: Outcome) -> None:
+    """What a report cannot hold must cost only its own check."""
+    to_json(outcome.details)
+    if not all(math.isfinite(value) for value in (outcome.metrics or {}).values()):
+        raise ValueError("metrics must be finite numbers")
 
 
 @dataclass

@@ -8,11 +8,11 @@ from spangate_extractor.record import Exchange
 
 from ..evidence import Evidence
 from ..fields import Count
-from ..truth import UndecidedError
+from ..truth import Truth, UndecidedError
 from ..wording import listing, show
 from .answers import AnswerCheck
 from .base import Outcome, SuiteContext
-from .documents import describe, documents_of, is_named
+from .documents import describe, documents_of, final_documents, is_named
 from .values import OBSCURED, is_obscured
 
 
@@ -39,22 +39,33 @@ class Citations(AnswerCheck):
         if exchange.citations is None:
             fix = "set answer.citations on a span, to an empty list when there are none"
             raise UndecidedError(evidence.missing(None, "the answer's citations", exchange.span_id, fix))
-        return Outcome.first_of(self._demands(exchange.citations, exchange, subject, evidence))
+        cited = list(dict.fromkeys(citation for citation in exchange.citations if citation.strip()))
+        return Outcome.first_of(self._demands(cited, exchange, subject, evidence))
 
     def _demands(self, cited: list[str], exchange: Exchange, subject: str, evidence: Evidence) -> Iterator[Outcome]:
         expected = f"{subject} to have at least {self.at_least} citation(s)"
         yield Outcome.of(len(cited) >= self.at_least, expected, f"it has {len(cited)}", [exchange.span_id])
-        if self.retrieved:
-            # A document that was only retrieved later cannot have been the source.
-            number = next(n for n, each in enumerate(evidence.record.exchanges or (), 1) if each is exchange)
-            documents = documents_of(evidence, chosen=lambda retrieval: (retrieval.exchange or 0) <= number)
-            happened = f"the documents were {listing(map(describe, documents.so_far)) or 'none'}"
-            for citation in cited:
-                truth = (
-                    OBSCURED
-                    if is_obscured(citation)
-                    else documents.any(partial(is_named, name=citation, evidence=evidence))
-                )
-                yield Outcome.of(
-                    truth, f"the citation {show(citation)} to be a retrieved document", happened, [exchange.span_id]
-                )
+        for citation in cited if self.retrieved else ():
+            truth, happened = _among_documents(citation, exchange, evidence)
+            expected = f"the citation {show(citation)} to be a retrieved document"
+            yield Outcome.of(truth, expected, happened, [exchange.span_id])
+
+
+def _among_documents(citation: str, exchange: Exchange, evidence: Evidence) -> tuple[Truth, str]:
+    """A document that was only retrieved in a later exchange cannot have been the source."""
+    if "citable" not in evidence.memo:
+        since: dict[str | None, int] = {}
+        for retrieval in evidence.retrievals.so_far:
+            for document in final_documents(retrieval, evidence) or ():
+                for name in (document.id, document.source):
+                    since.setdefault(name, retrieval.exchange or 0)
+        evidence.memo["citable"] = since, {id(each): n for n, each in enumerate(evidence.record.exchanges or (), 1)}
+    since, numbers = evidence.memo["citable"]
+    number = numbers[id(exchange)]
+    if is_obscured(citation):
+        return OBSCURED, ""
+    if since.get(citation, number + 1) <= number:
+        return True, ""
+    documents = documents_of(evidence, chosen=lambda retrieval: (retrieval.exchange or 0) <= number)
+    truth = documents.any(partial(is_named, name=citation, evidence=evidence))
+    return truth, f"the documents were {listing(map(describe, documents.so_far)) or 'none'}" if truth is False else ""

@@ -24,10 +24,21 @@ def documents_of(
     found = [
         Found(document, retrieval.span_id)
         for retrieval in retrievals.so_far
-        for document in ((retrieval.documents or []) if retrieval.reranked is None else retrieval.reranked)[:top_k]
+        for document in (final_documents(retrieval, evidence) or [])[:top_k]
     ]
     # A document that was lost may have stood before those that are shown.
     return Seen(() if top_k and doubt is not None else found, doubt)
+
+
+def final_documents(retrieval: Retrieval, evidence: Evidence) -> list[Document] | None:
+    """None when they are hidden, or when a reranker that is hidden or yet to arrive may have dropped some."""
+    if retrieval.reranked is not None:
+        return retrieval.reranked
+    if "rerank_unseen" not in evidence.memo:
+        evidence.memo["rerank_unseen"] = evidence.doubt("documents") is not None and (
+            evidence.doubt("retrievals") is not None or any(step.kind == "rerank" for step in evidence.record.steps)
+        )
+    return None if evidence.memo["rerank_unseen"] else retrieval.documents
 
 
 def is_named(found: Found, name: str, evidence: Evidence) -> Truth:

@@ -1,17 +1,18 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from spangate_extractor.record import ToolCall
 
 from ..evidence import Evidence, Seen
-from ..fields import Name, OneOrMore
+from ..fields import Name, OneOrMore, SpelledFlag
 from ..truth import Truth, Unknown, all_true, any_true, negate
 from ..wording import listing, show
 from .base import Check, Outcome
+from .order import extremes
 from .selector import Selector, arguments_of, got, parameter, span_ids
-from .values import ABSENT, OBSCURED, canonical, is_obscured
+from .values import ABSENT, OBSCURED, canonical, is_obscured, loose
 
 
 class Must(Selector):
@@ -23,6 +24,11 @@ class Must(Selector):
     followed_by: Selector | None = None
     # True for all the arguments, or the params that make two calls the same.
     unique: bool | OneOrMore[Name] = False
+
+    @field_validator("unique", mode="before")
+    @classmethod
+    def _yes_or_no(cls, value: Any) -> Any:
+        return value.flag if isinstance(value, SpelledFlag) else value
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
@@ -42,7 +48,7 @@ class EachCall(Selector, Check):
     def evaluate(self, evidence: Evidence) -> Outcome:
         each = f"each call of {self.subject}{self.qualifier}"
         chosen = [(call, truth) for call in evidence.calls.so_far if (truth := self.test(call, evidence)) is not False]
-        neighbours = [(word, other, other.select(evidence)) for word, other in self._neighbours()]
+        neighbours = list(self._neighbours(evidence))
         undecided: list[Truth] = [evidence.calls.all(lambda _: True)]
         for call, selected in chosen:
             for truth, expected, happened in self._demands(call, neighbours, evidence):
@@ -57,9 +63,11 @@ class EachCall(Selector, Check):
     def tools_assumed_absent(self) -> Iterable[str]:
         return self.tools_named()
 
-    def _neighbours(self) -> list[tuple[str, Selector]]:
-        given = (("preceded", self.must.preceded_by), ("followed", self.must.followed_by))
-        return [(word, other) for word, other in given if other]
+    def _neighbours(self, evidence: Evidence) -> Iterator[tuple[str, Selector, Seen[ToolCall]]]:
+        for word, other in (("preceded", self.must.preceded_by), ("followed", self.must.followed_by)):
+            if other:
+                seen = other.select(evidence)
+                yield word, other, Seen(extremes(seen.so_far), seen.doubt)
 
     def _demands(
         self, call: ToolCall, neighbours: list[tuple[str, Selector, Seen[ToolCall]]], evidence: Evidence
@@ -72,14 +80,13 @@ class EachCall(Selector, Check):
             yield truth, f"to have its {expected.replace(' to ', ' ', 1)}", got(value) if truth is False else ""
         for word, other, candidates in neighbours:
             if word == "preceded":
-                found = any_true(evidence.earlier(each, call) for each in candidates.so_far)
+                found = candidates.any(lambda each: evidence.earlier(each, call))
             else:
-                found = any_true(evidence.earlier(call, each) for each in reversed(candidates.so_far))
-            found = candidates.doubt if found is False and candidates.doubt is not None else found
+                found = candidates.any(lambda each: evidence.earlier(call, each))
             side = "an earlier" if word == "preceded" else "a later"
             yield found, f"to be {word} by {other.subject}{other.qualifier}", f"there was none in {side} turn"
 
-    def _unique(self, each: str, chosen: list[tuple[ToolCall, Truth]], evidence: Evidence) -> Outcome:
+    def _unique(self, each: str, chosen: Sequence[tuple[ToolCall, Truth]], evidence: Evidence) -> Outcome:
         paths = self.must.unique if isinstance(self.must.unique, list) else None
         expected = f"{each} to be unique" + (f" in {listing(map(repr, paths))}" if paths else "")
         groups: dict[str, dict[str | None, list[tuple[ToolCall, Truth]]]] = {}
@@ -106,4 +113,4 @@ def call_identity(call: ToolCall, paths: list[str] | None, evidence: Evidence) -
         if isinstance(value, Unknown):
             return value
     values = [[] if value is ABSENT else [value] for value in values]
-    return OBSCURED if is_obscured(values) else canonical(values)
+    return OBSCURED if is_obscured(values) else canonical(loose(values))

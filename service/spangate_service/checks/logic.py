@@ -18,25 +18,35 @@ def _names(checks: list[Check]) -> list[str]:
     return [name for check in checks for inner in check.walk() for name in inner.tools_named()]
 
 
-class AllOf(Check):
+def _turn_round(checks: list[Check]) -> None:
+    for inner in (inner for check in checks for inner in check.walk()):
+        inner.turn_round()
+
+
+class Group(Check):
+    shorthand = "checks"
+    passes_early = True
+
+    checks: OneOrMore[AnyCheck]
+
+    @classmethod
+    def read(cls, value: Any, context: SuiteContext) -> Self:
+        return super().read({"checks": value}, context)
+
+
+class AllOf(Group):
     """Every one of these checks holds."""
 
     key = "all_of"
-    shorthand = "checks"
-
-    checks: OneOrMore[AnyCheck]
 
     def evaluate(self, evidence: Evidence) -> Outcome:
         return _all(self.checks, evidence)
 
 
-class AnyOf(Check):
+class AnyOf(Group):
     """At least one of these checks holds."""
 
     key = "any_of"
-    shorthand = "checks"
-
-    checks: OneOrMore[AnyCheck]
 
     def evaluate(self, evidence: Evidence) -> Outcome:
         outcomes = []
@@ -46,7 +56,8 @@ class AnyOf(Check):
             outcomes.append(outcome)
         failed = all(outcome.verdict == "fail" for outcome in outcomes)
         reasons = " ".join(f"({number}) {outcome.message}" for number, outcome in enumerate(outcomes, 1))
-        message = f"Expected one of {len(outcomes)} checks to hold, but {'none did' if failed else 'none is known to'}. {reasons}"
+        happened = "none did" if failed else "none is known to"
+        message = f"Expected one of {len(outcomes)} checks to hold, but {happened}. {reasons}"
         return Outcome("fail" if failed else "inconclusive", message, [i for o in outcomes for i in o.span_ids])
 
 
@@ -55,12 +66,15 @@ class Not(Check):
 
     key = "not"
     shorthand = "check"
+    passes_early = True
 
     check: AnyCheck
 
     @classmethod
     def read(cls, value: Any, context: SuiteContext) -> Self:
-        return super().read({"check": value}, context)
+        check = super().read({"check": value}, context)
+        _turn_round([check.check])
+        return check
 
     def evaluate(self, evidence: Evidence) -> Outcome:
         inner = self.check.run(evidence)
@@ -83,10 +97,17 @@ class When(Check):
     """When the checks under `if` hold, those under `then` must; otherwise those under `else`."""
 
     key = "when"
+    passes_early = True
 
     condition: OneOrMore[AnyCheck] = Field(alias="if")
     then: OneOrMore[AnyCheck]
     otherwise: OneOrMore[AnyCheck] | None = Field(None, alias="else")
+
+    @classmethod
+    def read(cls, value: Any, context: SuiteContext) -> Self:
+        check = super().read(value, context)
+        _turn_round(check.condition)
+        return check
 
     def evaluate(self, evidence: Evidence) -> Outcome:
         condition = _all(self.condition, evidence)

@@ -1,13 +1,13 @@
 """Limits on how often tools are called, repeated and retried."""
 
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from spangate_extractor.record import ToolCall
 
 from ..evidence import Evidence, Range
 from ..fields import Count, Positive
-from ..truth import Truth, Unknown, all_true
+from ..truth import Truth, Unknown, all_true, any_true
 from ..wording import show
 from .base import Check, Outcome
 from .each_call import call_identity
@@ -82,22 +82,34 @@ class MaxRetries(CallLimit):
     def evaluate(self, evidence: Evidence) -> Outcome:
         expected = f"{self.subject}{self.qualifier} to be retried at most {self.limit} time(s) in a row"
         truths = [evidence.calls.all(lambda _: True)]
-        for name, calls in self.candidates(evidence).items():
-            # How many retries in a row there surely were, and may have been, up to each call.
+        for name, entries in self.candidates(evidence).items():
+            if (unsure := all_true(selected for _, selected in entries)) is not True:
+                # Whether a call counts decides where a run of retries ends, in either direction.
+                truths.append(len(entries) <= self.limit + 1 or unsure)
+                continue
+            attempts = _attempts([call for call, _ in entries], evidence)
+            # How many retries in a row there surely were, and may have been, up to each attempt.
             sure = possible = 0
             doubt: Truth = True
-            for position, ((previous, selected), (call, _)) in enumerate(pairwise(calls), 1):
-                failed = all_true((selected, has_status(previous, "error", evidence)))
-                retry = all_true((failed, evidence.earlier(previous, call)))
-                if retry is False and previous.turn is not None and previous.turn == call.turn and failed is not False:
-                    continue  # calls of one turn are no retries of each other, nor do they end a run of them
+            for position, (previous, attempt) in enumerate(pairwise(attempts), 1):
+                failed = any_true(has_status(call, "error", evidence) for call in previous)
+                retry = all_true((failed, evidence.earlier(previous[-1], attempt[0])))
                 sure, possible = (sure + 1 if retry is True else 0), (0 if retry is False else possible + 1)
                 doubt = retry if isinstance(retry, Unknown) else doubt
                 if sure > self.limit:
                     happened = f"{name!r} was retried {sure} time(s) in a row in session {evidence.session_id}"
-                    return Outcome.of(
-                        False, expected, happened, span_ids(c for c, _ in calls[position - sure : position + 1])
-                    )
+                    cited = span_ids(chain.from_iterable(attempts[position - sure : position + 1]))
+                    return Outcome.of(False, expected, happened, cited)
                 if possible > self.limit:
                     truths.append(doubt)
         return Outcome.of(all_true(truths), expected, "")
+
+
+def _attempts(calls: list[ToolCall], evidence: Evidence) -> list[list[ToolCall]]:
+    """Calls that were made together are no retries of each other."""
+    attempts: list[list[ToolCall]] = []
+    for call in calls:
+        if not attempts or evidence.earlier(attempts[-1][-1], call) is not False:
+            attempts.append([])
+        attempts[-1].append(call)
+    return attempts

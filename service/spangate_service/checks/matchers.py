@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -18,7 +18,7 @@ from ..wording import amount, listing, show
 from . import patterns
 from .json_schema import Schema, violation
 from .patterns import Pattern
-from .values import ABSENT, OBSCURED, at_path, equal, is_obscured, normal, parse_json
+from .values import ABSENT, OBSCURED, at_path, equal, is_obscured, loose_text, normal, parse_json
 
 if TYPE_CHECKING:
     from .selector import FromResult
@@ -57,7 +57,7 @@ class Matcher(Strict):
     """A bare value, for equality, or conditions that must all hold."""
 
     shorthand = "equals"
-    nullable = ("equals", "not")
+    nullable: ClassVar[tuple[str, ...] | None] = ("equals", "not")
 
     equals: Any = None
     contains: OneOrMore[Name] | None = None
@@ -84,18 +84,40 @@ class Matcher(Strict):
     ignore_case: bool = False
 
     @model_validator(mode="after")
-    def _has_conditions(self) -> Self:
+    def _usable(self) -> Self:
         if "not_" in self.model_fields_set and self.not_ is None:
             self.not_ = Matcher(equals=None)
-        if not self.conditions:
+        if self.ignore_case:
+            self._pass_on_ignore_case()
+        if not self.asks_something:
             raise ValueError("give at least one condition; to compare with an empty object, write `equals: {}`")
+        if self.present is False and len(self.conditions) > 1:
+            raise ValueError("an absent value meets no other condition; write `any_of: [{present: false}, …]`")
+        if self.not_ and len(self.not_.contains or ()) > 1:
+            raise ValueError("`not` with several `contains` holds when just one is missing; write `excludes: […]`")
         return self
+
+    def _pass_on_ignore_case(self) -> None:
+        for inner in (self.not_, *(self.any_of or ()), *(self.all_of or ()), *(self.at or {}).values()):
+            if inner and "ignore_case" not in inner.model_fields_set:
+                inner.ignore_case = True
+                inner._pass_on_ignore_case()
+                del inner.conditions
+
+    @property
+    def asks_something(self) -> bool:
+        return bool(self.conditions)
+
+    @property
+    def allows_absence(self) -> bool:
+        choices = (self.any_of or ()) if len(self.conditions) == 1 else ()
+        return self.present is False or any(choice.allows_absence for choice in choices)
 
     @cached_property
     def conditions(self) -> list[Condition]:
         return list(self._conditions())
 
-    @property
+    @cached_property
     def wording(self) -> str:
         return " and ".join(condition.wording for condition in self.conditions)
 
@@ -107,7 +129,7 @@ class Matcher(Strict):
         if isinstance(value, Unknown):
             return value, self.wording
         if value is ABSENT:
-            return self.present is False and len(self.conditions) == 1, self.wording
+            return self.allows_absence, self.wording
         result: tuple[Truth, str] = (True, "")
         for condition in self.conditions:
             if (truth := condition.test(value, where)) is False:
@@ -119,7 +141,7 @@ class Matcher(Strict):
     def _conditions(self) -> Iterator[Condition]:
         fold = self.ignore_case
         if "equals" in self.model_fields_set:
-            yield Condition(f"equal {show(self.equals)}", lambda value, _: equal(self.equals, value, fold))
+            yield Condition(f"equal {show(self.equals)}", _equals(self.equals, fold))
         if options := self.one_of:
             yield Condition(
                 f"be one of {show(options)}", lambda value, _: any_true(equal(o, value, fold) for o in options)
@@ -171,9 +193,8 @@ class Matcher(Strict):
         if (schema := self.json_schema) is not None:
 
             def valid(value: Any, where: Where) -> Truth:
-                problem = (
-                    "not JSON" if (data := as_data(value)) is ABSENT else violation(schema, data, where.evidence.shared)
-                )
+                data = value if schema.get("type") == "string" else as_data(value)
+                problem = "not JSON" if data is ABSENT else violation(schema, data, where.evidence.shared)
                 return problem if isinstance(problem, Unknown) else problem is None
 
             yield Condition(FITS_SCHEMA, _when_clear(valid))
@@ -190,6 +211,23 @@ _Test = Callable[[Any, Where], Truth]
 def as_data(value: Any) -> Any:
     """Text as the JSON that it holds, or ABSENT. Anything else is data already."""
     return parse_json(value) if isinstance(value, str) else value
+
+
+def _equals(expected: Any, fold: bool) -> _Test:
+    """Under `no_tool_called` or `not`, a value of the wrong shape would pass for ever, so it gets a warning."""
+
+    def test(value: Any, where: Where) -> Truth:
+        if isinstance(expected, dict | list) and isinstance(value, str) and (data := as_data(value)) is not ABSENT:
+            value = data
+        if (truth := equal(expected, value, fold)) is False:
+            warn = where.evidence.shared.warn
+            if isinstance(expected, list) and any(equal(item, value, fold) is True for item in expected):
+                warn(f"A value is in {show(expected)} but does not equal that list. For a choice, write `one_of`.")
+            elif isinstance(expected, str) != isinstance(value, str) and loose_text(expected) == loose_text(value):
+                warn(f"{show(value)} does not equal {show(expected)}: one is text. To allow both, write `one_of`.")
+        return truth
+
+    return test
 
 
 def _when_clear(test: _Test) -> _Test:
@@ -244,6 +282,8 @@ def _length(compare: Callable[[int, int], bool], limit: int) -> _Test:
 
 def _has_type(value: Any, kind: JsonType) -> bool:
     found = _TYPES.get(type(value), "null")
+    if found == "number" and value.is_integer():
+        found = "integer"
     return found == kind or (kind, found) == ("number", "integer")
 
 

@@ -20,7 +20,8 @@ class NoErrors(Check):
     excepted: OneOrMore[Name] | None = Field(None, alias="except")
 
     def evaluate(self, evidence: Evidence) -> Outcome:
-        excepted = self.excepted or ()
+        excepted = set(self.excepted or ())
+        excepted |= {call.name for call in evidence.calls.so_far if call.raw_name in excepted}
         errors = [error for error in evidence.record.errors if error.name not in excepted]
         none_seen = Seen(errors, evidence.doubt("errors")).all(lambda _: False)
         calls_ok = evidence.calls.all(lambda call: call.name in excepted or has_status(call, "ok", evidence))

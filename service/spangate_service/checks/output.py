@@ -59,11 +59,9 @@ class Output(Matcher, AnswerCheck):
     links: Links | None = None
     forbidden_claims: OneOrMore[Name] | None = None
 
-    @model_validator(mode="after")
-    def _has_conditions(self) -> Self:
-        if not (self.conditions or self.format or self.links or self.forbidden_claims):
-            raise ValueError("give at least one condition")
-        return self
+    @property
+    def asks_something(self) -> bool:
+        return bool(self.conditions or self.format or self.links or self.forbidden_claims)
 
     def evaluate_answer(self, exchange: Exchange, subject: str, evidence: Evidence) -> Outcome:
         return Outcome.first_of(
@@ -100,12 +98,12 @@ class Output(Matcher, AnswerCheck):
     @staticmethod
     def _format(wanted: str, exchange: Exchange, evidence: Evidence) -> tuple[Truth, str, str]:
         """The format that the agent declared. JSON is also checked in the text itself."""
-        expected, declared, text = f"have the format {wanted!r}", exchange.answer_format, exchange.output
+        expected, declared = f"have the format {wanted!r}", exchange.answer_format
         if declared is not None and is_obscured(declared):
             return OBSCURED, expected, ""
         if declared is not None and declared.casefold() != wanted.casefold():
             return False, expected, f"it has {declared!r}"
-        if wanted.casefold() == "json" and (text is not None or declared is None):
+        if wanted.casefold() == "json":
             text = evidence.answer(exchange)
             return OBSCURED if is_obscured(text) else as_data(text) is not ABSENT, expected, f"got: {show(text)}"
         unknown: Unknown = evidence.missing(

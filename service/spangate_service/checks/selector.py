@@ -1,9 +1,8 @@
 """The one way in which tool checks choose calls."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -15,7 +14,8 @@ from ..fields import Name, OneOrMore, Positive, Strict
 from ..truth import Truth, Unknown, all_true, any_true
 from ..wording import listing, show
 from .matchers import Matcher, Where
-from .values import ABSENT, OBSCURED, appears_in, at_path, is_obscured, loose_text, normal
+from .sources import Sources
+from .values import ABSENT, OBSCURED, at_path, is_obscured, normal
 
 
 def _tool_name(name: str) -> str:
@@ -34,7 +34,7 @@ Finding = tuple[Truth, str, Any]
 class Selector(Strict):
     """Which calls are meant. A bare name, or a list of names, is short for `name`."""
 
-    shorthand = "name"
+    shorthand: ClassVar[str | None] = "name"
 
     name: OneOrMore[ToolName] | None = None
     params: dict[str, Matcher] | None = Field(None, min_length=1)
@@ -60,10 +60,9 @@ class Selector(Strict):
     def names(self, call: ToolCall) -> Truth:
         if self.name is None:
             return True
+        spellings = normal(call.name), normal(call.raw_name)
         for name in self.name:
-            if name in (call.name, call.raw_name):
-                return True
-            if "*" in name and (fnmatchcase(call.name, name) or fnmatchcase(call.raw_name, name)):
+            if name in spellings or ("*" in name and any(fnmatchcase(each, name) for each in spellings)):
                 return True
         return OBSCURED if obscured(call.raw_name) else False
 
@@ -74,7 +73,7 @@ class Selector(Strict):
             fix = "set gen_ai.agent.name on each agent's span"
             by_agent = evidence.missing(None, f"which agent called {call.name!r}", call.span_id, fix)
         elif self.agent:
-            by_agent = OBSCURED if is_obscured(call.agent) else call.agent in self.agent
+            by_agent = OBSCURED if is_obscured(call.agent) else normal(call.agent or "") in map(normal, self.agent)
         if self.exchange:
             doubt = evidence.doubt("exchanges")
             in_exchange = call.exchange == self.exchange if doubt is None else doubt
@@ -129,32 +128,20 @@ class FromResult(Selector):
         return f"{f'{self.path!r} in ' if self.path else ''}an earlier result of {self.subject}{self.qualifier}"
 
     def gave(self, value: Any, where: Where) -> Truth:
+        if is_obscured(value):
+            return OBSCURED
         evidence, call = where
         if (key := ("sources", id(self))) not in evidence.memo:
-            evidence.memo[key] = self.select(evidence).where(lambda source: source.status != "error")
-        sources: Seen[ToolCall] = evidence.memo[key]
+            chosen = self.select(evidence).where(lambda source: source.status != "error")
+            given = ((source, self._part(result_of(source, evidence))) for source in chosen.so_far)
+            evidence.memo[key] = Sources(given, whole=self.path is not None), chosen.doubt
+        sources, doubt = evidence.memo[key]
+        return Seen(sources.of(value), doubt).any(
+            lambda source: all_true((evidence.earlier(source[0], call) if call else True, source[1]))
+        )
 
-        def gave_it(source: ToolCall) -> Truth:
-            if (earlier := evidence.earlier(source, call) if call else True) is False:
-                return False
-            return all_true((earlier, self._holds(result_of(source, evidence), value)))
-
-        # A value most often comes from the call just before, so the search runs backwards from there.
-        position = bisect_left(sources.so_far, call.turn, key=lambda c: c.turn or 0) if call and call.turn else 0
-        if any(gave_it(source) is True for source in sources.so_far[max(position - 4, 0) : position]):
-            return True
-        return sources.any(gave_it)
-
-    def _holds(self, result: Any, value: Any) -> Truth:
-        found = at_path(result, self.path) if self.path and not isinstance(result, Unknown) else result
-        if isinstance(found, Unknown):
-            return found
-        if not self.path:
-            return appears_in(value, found)
-        if is_obscured(found) or is_obscured(value):
-            return OBSCURED
-        choices = [found, *found] if isinstance(found, list) else [found]
-        return found is not ABSENT and loose_text(value) in map(loose_text, choices)
+    def _part(self, result: Any) -> Any:
+        return at_path(result, self.path) if self.path and not isinstance(result, Unknown) else result
 
 
 def arguments_of(call: ToolCall, evidence: Evidence) -> Any:

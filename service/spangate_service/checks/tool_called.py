@@ -17,6 +17,7 @@ class ToolCalled(Selector, Check):
     """A tool was called: with these params, in this order, this often."""
 
     key = "tool_called"
+    passes_early = True
 
     calls: Literal["any", "first", "last", "all"] = "any"
     before: Selector | None = None
@@ -31,6 +32,8 @@ class ToolCalled(Selector, Check):
             raise ValueError("at_least is more than at_most")
         if self.at_least == 0 and self.at_most is None and self.exactly is None:
             raise ValueError("`at_least: 0` alone cannot fail; add at_most")
+        if self.exactly and self.at_most == 0:
+            raise ValueError("`at_most: 0` does not go with exactly; write no_tool_called as a check of its own")
         return self
 
     def evaluate(self, evidence: Evidence) -> Outcome:
@@ -41,7 +44,7 @@ class ToolCalled(Selector, Check):
 
     @property
     def _may_be_absent(self) -> bool:
-        return 0 in (self.exactly, self.at_least, self.at_most)
+        return 0 in (self.exactly, self.at_least, self.at_most) and not self.exactly
 
     def _outcomes(self, evidence: Evidence) -> Iterator[Outcome]:
         named = self.select_by_name(evidence)
@@ -53,8 +56,8 @@ class ToolCalled(Selector, Check):
             )
             cited = named.so_far or evidence.calls.so_far
             yield Outcome.of(named.any(lambda _: True), f"{self.subject} to be called", happened, span_ids(cited))
-            if self.qualifier:
-                yield self._details(named, evidence)
+        if self.qualifier and (self.calls != "any" or not self._may_be_absent):
+            yield self._details(named, evidence)
         for word, other in (("before", self.before), ("after", self.after)):
             if other:
                 yield self._order(word, other, named, evidence)

@@ -28,6 +28,7 @@ class Trajectory(Check):
 
     key = "trajectory"
     shorthand = "tools"
+    passes_early = True
 
     tools: list[OneOrMore[Selector]]
     mode: Literal["exact", "in_order", "any_order", "subset", "superset"] = "exact"
@@ -94,7 +95,8 @@ class Trajectory(Check):
     def _missing(self, calls: Sequence[ToolCall], fits: _Fits) -> _Mismatch | None:
         matching = Matching(range(len(self.steps)), fits)
         for call in range(len(calls)):
-            matching.add(call)
+            if matching.add(call) and not matching.unmatched:
+                break
         return _Mismatch(f"{self._label(left[0])} is missing", None) if (left := matching.unmatched) else None
 
     def _extra(self, calls: Sequence[ToolCall], fits: _Fits) -> _Mismatch | None:

@@ -7,8 +7,9 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from spangate_extractor.content import leaves, obscured
+from spangate_extractor.content import obscured
 
+from ..fields import SpelledFlag
 from ..truth import Truth, Unknown, all_true
 
 OBSCURED = Unknown(
@@ -66,6 +67,8 @@ def equal(expected: Any, value: Any, ignore_case: bool = False) -> Truth:
             return OBSCURED
         expected = getattr(expected, "spelling", expected)
         return isinstance(expected, str) and normal(expected, ignore_case) == normal(value, ignore_case)
+    if isinstance(expected, SpelledFlag):
+        return value is expected.flag
     if isinstance(expected, dict) and isinstance(value, dict):
         if expected.keys() != value.keys():
             return OBSCURED if is_obscured(list(value)) else False
@@ -82,22 +85,16 @@ def canonical(value: Any) -> str:
     return to_json(_ordered(value)).decode()
 
 
-def appears_in(value: Any, source: Any) -> Truth:
-    """Whether the value is one of the source's values, or a whole word or number in one of its texts."""
-    if is_obscured(value):
-        return OBSCURED
-    if isinstance(value, dict | list):
-        return all_true(appears_in(leaf, source) for leaf in leaves(value))
-    text = loose_text(value)
-    word = re.compile(rf"(?<![\w-])(?<!\d[.,]){re.escape(text)}(?![\w-]|[.,]\d)")
-    if text and any(word.search(loose_text(leaf)) for leaf in leaves(source)):
-        return True
-    return OBSCURED if is_obscured(source) else False
-
-
 def loose_text(value: Any) -> str:
     """Models pass an id on as text as often as a number."""
-    return value if isinstance(value, str) else canonical(value)
+    return normal(value) if isinstance(value, str) else canonical(value)
+
+
+def loose(value: Any) -> Any:
+    """The value with each scalar in it as `loose_text`."""
+    if isinstance(value, dict):
+        return {key: loose(item) for key, item in value.items()}
+    return [loose(item) for item in value] if isinstance(value, list) else loose_text(value)
 
 
 def _ordered(value: Any) -> Any:

@@ -10,14 +10,18 @@ from ..checks.values import ABSENT, OBSCURED, is_obscured
 from ..evidence import Evidence, Seen, Shared
 from ..truth import Truth, UndecidedError, Unknown, all_true, any_true, negate
 from . import fields
+from .fields import Either
 from .functions import Members, apply
 from .operators import calculate, compare, describe, truth_of
+from .reach import confined_to, is_length, names_in, own_list
 from .syntax import Expression, Node
 
 # For each step that it is over, and once more. Nested loops could otherwise multiply without bound.
 WORK_PER_STEP = 2_000
 WORK = 200_000
 _MOST_SPAN_IDS = 20
+# The function that a field stands in when it is named without one.
+_COLUMN = "column"
 
 
 @dataclass(slots=True)
@@ -41,9 +45,9 @@ class _Each(Seen[Any]):
     """A field's value on each step or session, where the expression named the field without a function."""
 
 
-def evaluate(expression: Expression, sessions: Seen[Evidence], only: Evidence | None) -> Result:
+def evaluate(expression: Expression, sessions: Seen[Evidence], only: Evidence | None, *, negated: bool) -> Result:
     evaluator = _Evaluator(sessions)
-    evaluator.result.truth = evaluator.truth(expression.root, _Scope(only))
+    evaluator.result.truth = evaluator.truth(expression.root, _Scope(only, negated=negated))
     return evaluator.result
 
 
@@ -53,6 +57,7 @@ class _Evaluator:
         self._shared = sessions.so_far[0].shared if sessions.so_far else Shared()
         self._work = WORK + WORK_PER_STEP * sum(len(each.record.steps) for each in sessions.so_far)
         self._calls: dict[tuple[int, int, bool], Any] = {}
+        self._columns: dict[tuple[str, int], Seen[Any]] = {}
         self.result = Result()
 
     def truth(self, node: Node, scope: _Scope) -> Truth:
@@ -86,7 +91,10 @@ class _Evaluator:
         return value
 
     def _single(self, node: Node, scope: _Scope) -> Any:
-        value = self.value(node, scope)
+        return self._only(self.value(node, scope), node)
+
+    @staticmethod
+    def _only(value: Any, node: Node) -> Any:
         if not isinstance(value, _Each):
             return value
         if value.doubt is None and len(value.so_far) == 1:
@@ -96,10 +104,11 @@ class _Evaluator:
     def _compare(self, node: Node, scope: _Scope) -> Truth:
         word, (left, right) = node.value, (self.value(operand, scope) for operand in node.operands)
         if isinstance(left, _Each):
+            right = right if word in ("in", "not in") else self._only(right, node.operands[1])
             return self._for_each(left, lambda each: compare(word, each, right, self._shared), node, scope)
         if isinstance(right, _Each) and word not in ("in", "not in"):
             return self._for_each(right, lambda each: compare(word, left, each, self._shared), node, scope)
-        if isinstance(right, _Each) and node.operands[1].value in fields.TEXTS:
+        if isinstance(right, _Each) and node.operands[1].value not in fields.LABELS:
             found = right.any(lambda each: compare("in", left, each, self._shared))
             return found if word == "in" else negate(found)
         return compare(word, left, right, self._shared)
@@ -108,7 +117,13 @@ class _Evaluator:
         """It must hold for every value, and under `not` for none: whichever the author meant, no false pass."""
         if not values.so_far and values.doubt is None:
             return Unknown(f"No step has a value for {node.text}. Fix: use count, any or all to allow for none.")
-        return values.any(test) if scope.negated else values.all(test)
+        some, every = values.any(test), values.all(test)
+        if scope.outermost:
+            return some if scope.negated else every
+        if isinstance(some, Unknown) or some is every:
+            return some
+        mixed = Unknown(f"{node.text} holds for some steps and not for others. Fix: put it in any(…) or all(…).")
+        return every if isinstance(every, Unknown) else mixed
 
     def _name(self, name: str, scope: _Scope) -> Any:
         if name in ("spans", "sessions"):
@@ -122,19 +137,24 @@ class _Evaluator:
             )
         if scope.step and scope.session:
             return fields.step_field(name, scope.step, scope.session)
-        node = Node("name", name, name)
-        members = self._members(Node("call", name, "list", (node,)), scope)
-        values = [value for value, _ in members.values]
-        return Seen(values, members.doubt) if name in fields.LISTS else _Each(values, members.doubt)
+        if (key := (name, id(scope.session))) not in self._columns:
+            members = self._members(Node("call", name, _COLUMN, (Node("name", name, name),)), scope)
+            values = [value for value, _ in members.values]
+            self._columns[key] = (Seen if name in fields.LISTS else _Each)(values, members.doubt)
+        self._work -= len(self._columns[key].so_far)
+        return self._columns[key]
 
     def _call(self, node: Node, scope: _Scope) -> Any:
         (argument,) = node.operands
-        if node.value == "len" and not node.source and not node.condition and argument.value not in fields.LISTS:
+        if is_length(node):
             value = self.value(argument, scope)
             return _Each([*map(_length, value.so_far)], value.doubt) if isinstance(value, _Each) else _length(value)
+        kind = fields.kind_of(own_list(node) or "")
+        if kind and scope.step and scope.session and not fields.has_kind(scope.step, kind, scope.session):
+            return ABSENT
         # A function over a whole session gives the same for each of its steps.
         key = (id(node), id(scope.session), scope.negated)
-        reusable = not scope.bound and not node.source and not _is_own_list(node, scope)
+        reusable = not scope.bound and not node.source and not (scope.step and own_list(node))
         if reusable and key in self._calls:
             return self._calls[key]
         members = self._members(node, scope)
@@ -151,12 +171,13 @@ class _Evaluator:
             if chosen is False:
                 continue
             value = self._member(node, inner)
-            if isinstance(value, list | Seen) and (argument.kind != "bound" or not node.source):
+            spread = argument.value in fields.LISTS if node.value == _COLUMN else argument.kind != "bound"
+            if spread and isinstance(value, list | Seen):
                 members.note(value.doubt if isinstance(value, Seen) else None)
                 members.values += [(item, chosen) for item in (value.so_far if isinstance(value, Seen) else value)]
                 self._work -= len(value.so_far if isinstance(value, Seen) else value)
-            elif isinstance(value, Unknown) and argument.value in fields.LISTS:
-                members.note(value)
+            elif spread and _may_be_list(argument) and (isinstance(value, Unknown) or is_obscured(value)):
+                members.note(value if isinstance(value, Unknown) else OBSCURED)
             elif value is not ABSENT:
                 members.values.append((value, chosen))
             telling = value is False if node.value == "all" else value is not False
@@ -166,21 +187,14 @@ class _Evaluator:
 
     def _member(self, node: Node, scope: _Scope) -> Any:
         (argument,) = node.operands
-        if node.value == "error_rate" and scope.session and not node.source:
-            if scope.step is None:
-                return Seen(scope.session.record.errors, scope.session.doubt("errors", "status", "calls")).any(
-                    lambda _: True
-                )
-            status = fields.step_field("step.status", scope.step, scope.session)
-            if argument.kind == "name" and argument.value == "spans":
-                return status if isinstance(status, Unknown) else status == "error"
-        if argument.kind == "name" and argument.value in ("spans", "sessions"):
-            return (
-                True
-                if node.value in ("count", "any", "len")
-                else Unknown(f"{node.value} needs a field. Fix: name one in place of {argument.value}.")
-            )
-        return self.value(argument, scope)
+        if argument.kind != "name" or argument.value not in ("spans", "sessions"):
+            return self.value(argument, scope)
+        if node.value != "error_rate" or scope.session is None:
+            return True
+        if scope.step is None:
+            return Seen(scope.session.record.errors, scope.session.doubt("errors", "status", "calls")).any(bool)
+        status = fields.step_field("step.status", scope.step, scope.session)
+        return status if isinstance(status, Unknown) else status == "error"
 
     def _scopes(self, node: Node, scope: _Scope, members: Members) -> Iterator[_Scope]:
         """One scope for each thing that the function is over: a list's items, steps or sessions."""
@@ -192,44 +206,37 @@ class _Evaluator:
             for item in items if not isinstance(source, Unknown) and source is not ABSENT else ():
                 yield scope._replace(bound=(*scope.bound, (node.variable, item)))
             return
-        parts = [part for root in (*node.operands, node.condition) if root for part in root.walk(into_calls=False)]
-        names = [part.value for part in parts if part.kind == "name"]
+        (argument,) = node.operands
+        roots = [argument, node.condition] if node.condition else [argument]
+        names = [name for root in roots for name in names_in(root)]
         of_steps = any(name not in fields.SESSION_FIELDS and name != "sessions" for name in names)
-        if _is_own_list(node, scope) or not (names or any(part.kind == "call" for part in parts)):
+        has_calls = any(part.kind == "call" for root in roots for part in root.walk())
+        if (scope.step and own_list(node)) or not (names or has_calls):
             yield scope
             return
         sessions = Seen([scope.session]) if scope.session else self._sessions
         members.note(sessions.doubt)
-        needed = {
-            kind
-            for part in node.operands[0].walk(into_calls=False)
-            if part.kind == "name" and (kind := fields.kind_of(part.value))
-        }
-        mentioned = {kind for name in names if (kind := fields.kind_of(name))}
+        needed = {kind for name in names_in(argument) if (kind := fields.kind_of(name))}
+        kinds = needed or (confined_to(node.condition) if node.condition else None) or set()
         for session in sessions.so_far:
             if not of_steps or "sessions" in names:
                 yield scope._replace(session=session, step=None)
                 continue
-            steps = fields.steps_of(session, needed or mentioned)
+            steps = fields.steps_of(session, kinds)
             members.note(steps.doubt)
             for step in steps.so_far:
                 if not needed or any(fields.has_kind(step, kind, session) for kind in needed):
                     yield scope._replace(session=session, step=step)
 
 
-def _is_own_list(node: Node, scope: _Scope) -> bool:
-    """Whether it is over a field of the step at hand, as in `spans where count(retrieval.doc_ids) > 3`."""
-    argument = node.operands[0]
-    return (
-        bool(scope.step)
-        and argument.kind == "name"
-        and argument.value != "spans"
-        and not node.condition
-        and (argument.value in fields.LISTS or argument.value.startswith(fields.PARAMETERS))
-    )
+def _may_be_list(argument: Node) -> bool:
+    """If it is hidden, so is the number of its items."""
+    return argument.kind == "name" and (argument.value in fields.LISTS or argument.value not in fields.LABELS)
 
 
 def _length(value: Any) -> Any:
+    if isinstance(value, Either):
+        value = value.spellings[0] or "" if value.hidden_text is None else value.hidden_text
     if isinstance(value, Seen):
         return value.count()
     if isinstance(value, Unknown) or value is ABSENT:

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
-from spangate_extractor.record import Exchange, ModelCall, Retrieval, Step, ToolCall
+from spangate_extractor.record import Exchange, Fact, ModelCall, Retrieval, Step, StepKind, ToolCall
 
+from ..checks.documents import final_documents
 from ..checks.selector import arguments_of, has_status, parameter, result_of
 from ..checks.values import ABSENT
 from ..evidence import Evidence, Range, Seen
 from ..truth import Unknown
 
 STEP_KINDS = {"tool": "tool", "gen": "model", "retrieval": "retrieval", "answer": "answer"}
+_FACTS: dict[str, Fact] = {"answer.text": "output", "gen.input_tokens": "usage", "gen.output_tokens": "usage"}
 PARAMETERS = ("tool.arguments.", "tool.request.", "tool.params.")
 
 
@@ -20,13 +22,18 @@ class Either:
     """A value with several spellings. It equals whatever one of them equals, and otherwise reads as the first."""
 
     spellings: tuple[Any, ...]
+    # Why its text is not known, though it is known to have one.
+    hidden_text: Unknown | None = None
 
 
 def _failure(call: ToolCall, step: Step, evidence: Evidence) -> Any:
     failed = has_status(call, "error", evidence)
     if isinstance(failed, Unknown):
         return failed
-    return Either((call.error or "error", True)) if failed else Either((None, False, ""))
+    if failed and not call.error:
+        fix = "give the span's error status a description"
+        return Either((True,), evidence.missing(None, f"the error message of {call.name!r}", call.span_id, fix))
+    return Either((call.error, True)) if failed else Either((None, False, ""))
 
 
 def _status_code(call: ToolCall, step: Step, evidence: Evidence) -> Any:
@@ -39,9 +46,10 @@ def _status_code(call: ToolCall, step: Step, evidence: Evidence) -> Any:
 
 def _column(name: str) -> Callable[[Retrieval, Step, Evidence], Any]:
     def read(retrieval: Retrieval, step: Step, evidence: Evidence) -> Any:
-        documents = retrieval.documents if retrieval.reranked is None else retrieval.reranked
+        documents = final_documents(retrieval, evidence)
         if documents is None:
-            return evidence.missing("documents", "the retrieved documents", retrieval.span_id)
+            doubt = evidence.doubt("documents")
+            return evidence.missing(None, "the retrieved documents", retrieval.span_id) if doubt is None else doubt
         values = [value for document in documents if (value := getattr(document, name)) is not None]
         if len(values) < len(documents):
             fix = f"have the retriever record each document's {name}"
@@ -94,10 +102,15 @@ SESSION_FIELDS: dict[str, Callable[[Evidence], Any]] = {
 LISTS = frozenset(
     {"retrieval.doc_ids", "retrieval.sources", "retrieval.scores", "retrieval.contents", "answer.citations"}
 )
-# For these, `"x" in field` looks inside each value. For the others it looks for an equal one.
-TEXTS = frozenset(
-    {"tool.request", "tool.arguments", "tool.result", "tool.error", "gen.output", "retrieval.query", "answer.text"}
-)
+# For these, `"x" in field` looks for an equal value. For the others it looks inside each value.
+LABELS = frozenset({*_FIELDS, *_ANY_STEP, *SESSION_FIELDS}) - {
+    *("tool.request", "tool.arguments", "tool.result", "tool.error", "gen.output", "retrieval.query", "answer.text")
+}
+CHOICES: dict[str, tuple[str, ...]] = {
+    "tool.status": ("ok", "error"),
+    "step.status": ("ok", "error"),
+    "step.kind": get_args(StepKind),
+}
 # They never go below zero, so more steps can only raise their sum.
 COUNTERS = frozenset(name for name in (*_FIELDS, *_ANY_STEP, *SESSION_FIELDS) if name.endswith(("_ms", "tokens")))
 
@@ -115,6 +128,8 @@ def step_field(name: str, step: Step, evidence: Evidence) -> Any:
     """The value, an Unknown, or ABSENT for a neutral field on a step of another kind."""
     if name in _ANY_STEP:
         value = getattr(step, name.removeprefix("step."))
+        if name == "step.status" and value == "ok" and step.kind != "tool" and evidence.lost_attributes(step):
+            return evidence.missing("errors", f"whether step {step.name!r} failed", step.span_ids[0])
         value = None if name == "step.status" and value == "unknown" else value
     elif (kind := kind_of(name)) is None:
         return evidence.attribute(step, name)
@@ -127,8 +142,8 @@ def step_field(name: str, step: Step, evidence: Evidence) -> Any:
     else:
         return parameter(_subject(step, kind, evidence), name.split(".", 2)[2], evidence)
     if value is None:
-        fact = {"answer.text": "output", "gen.input_tokens": "usage", "gen.output_tokens": "usage"}.get(name)
-        return evidence.missing(fact, f"{name} for step {step.name!r}", step.span_ids[0], f"record {name} on that span")  # type: ignore[arg-type]
+        what = f"{name} for step {step.name!r}"
+        return evidence.missing(_FACTS.get(name), what, step.span_ids[0], f"record {name} on that span")
     return value
 
 
@@ -140,7 +155,7 @@ def steps_of(evidence: Evidence, kinds: set[str]) -> Seen[Step]:
         "retrieval": evidence.retrievals.doubt,
         "answer": evidence.doubt("exchanges") if evidence.record.exchanges else evidence.missing("output", "an answer"),
     }
-    relevant = (doubts[kind] for kind in sorted(kinds)) if kinds else (evidence.doubt("calls", "retrievals"),)
+    relevant = (doubts[kind] for kind in sorted(kinds)) if kinds else (evidence.doubt("calls", "turns", "retrievals"),)
     return Seen(evidence.record.steps, next((doubt for doubt in relevant if doubt is not None), None))
 
 

@@ -9,6 +9,7 @@ from spangate_extractor.payloads import number
 from ..checks import patterns
 from ..checks.values import ABSENT, OBSCURED, equal, is_obscured, normal
 from ..evidence import Range, Seen, Shared
+from ..fields import SpelledFlag
 from ..truth import Truth, Unknown, any_true, negate
 from ..wording import show
 from .fields import Either
@@ -19,9 +20,13 @@ _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": ope
 def compare(word: str, left: Any, right: Any, shared: Shared) -> Truth:
     if left is ABSENT or right is ABSENT:
         return False
-    for side in (left, right):
+    for side, other in ((left, right), (right, left)):
         if isinstance(side, Unknown):
             return side
+        if isinstance(side, Either) and side.hidden_text is not None and other not in (None, True, False, ""):
+            return side.hidden_text
+        if word in ("==", "!=") and isinstance(side, list | Seen) and isinstance(other, str | int | float):
+            return Unknown(f"{describe(side)} is a list, which never equals {show(other)}. Fix: use `in`.")
     match word:
         case "==":
             return same(left, right)
@@ -34,11 +39,14 @@ def compare(word: str, left: Any, right: Any, shared: Shared) -> Truth:
         case "contains":
             return _within(right, left)
         case "starts_with" | "matches":
-            return any_true(_text_test(word, text, right, shared) for text in _spellings(left) if text is not None)
+            texts = [text for text in left.spellings if isinstance(text, str)] if isinstance(left, Either) else [left]
+            return any_true(_text_test(word, text, right, shared) for text in texts if text is not None)
     low, high = (left, right) if word.startswith("<") else (right, left)
     low, high = as_range(low), as_range(high)
-    if isinstance(low, Unknown) or isinstance(high, Unknown):
-        return low if isinstance(low, Unknown) else high  # type: ignore[no-any-return]
+    if isinstance(low, Unknown):
+        return low
+    if isinstance(high, Unknown):
+        return high
     difference = Range(high.low - low.high, high.high - low.low, high.doubt if low.doubt is None else low.doubt)
     return difference.at_least(0) if word.endswith("=") else negate(difference.at_most(0))
 
@@ -59,7 +67,7 @@ def same(left: Any, right: Any) -> Truth:
         return left.exactly(other.low) if other.doubt is None else other.doubt
     if isinstance(right, str) and not is_obscured(right) and not hasattr(left, "spelling"):
         if isinstance(left, bool):
-            return right.lower() == str(left).lower()
+            return left is right.flag if isinstance(right, SpelledFlag) else right.lower() == str(left).lower()
         if isinstance(left, int | float):
             return right == str(left) if isinstance(left, int) and right.isdecimal() else number(right) == left
     return OBSCURED if is_obscured(left) else equal(left, right)
@@ -86,6 +94,8 @@ def truth_of(value: Any) -> Truth:
         return negate(value.exactly(0))
     if isinstance(value, Unknown) or is_obscured(value):
         return value if isinstance(value, Unknown) else OBSCURED
+    if isinstance(value, SpelledFlag):
+        return value.flag
     return value is not ABSENT and value not in ("false", "False") and bool(value)
 
 
@@ -139,6 +149,7 @@ def _within(item: Any, holder: Any) -> Truth:
 def _text_test(word: str, value: Any, wanted: Any, shared: Shared) -> Truth:
     if isinstance(value, Seen):
         return value.any(lambda item: _text_test(word, item, wanted, shared))
-    if is_obscured(value):
+    if is_obscured(value) or is_obscured(wanted):
         return OBSCURED
-    return str(value).startswith(str(wanted)) if word == "starts_with" else patterns.search(wanted, str(value), shared)
+    text, wanted = normal(str(value)), normal(str(_spellings(wanted)[0]))
+    return text.startswith(wanted) if word == "starts_with" else patterns.search(wanted, text, shared)

@@ -10,11 +10,13 @@ from lark import Lark, Tree
 from lark.exceptions import UnexpectedInput, UnexpectedToken
 
 from ..checks.patterns import check_pattern
-from ..fields import nearest
+from ..fields import SpelledFlag, nearest
+from .fields import CHOICES
 
 DEEPEST = 40
 FUNCTIONS = ("count", "any", "all", "sum", "min", "max", "mean", "median", "error_rate", "len", "p50", "p95", "p99")
 PERCENTILE = re.compile(r"p([1-9]\d?|100|\d{1,2}\.\d+)")
+_EQUALITIES = ("==", "!=", "in", "not in")
 _CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 
 
@@ -32,12 +34,11 @@ class Node:
     source: "Node | None" = None
     condition: "Node | None" = None
 
-    def walk(self, *, into_calls: bool = True) -> Iterator["Node"]:
+    def walk(self) -> Iterator["Node"]:
         yield self
-        if into_calls or self.kind != "call":
-            for child in (*self.operands, self.source, self.condition):
-                if child:
-                    yield from child.walk(into_calls=into_calls)
+        for child in (*self.operands, self.source, self.condition):
+            if child:
+                yield from child.walk()
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,15 +50,16 @@ class Expression:
     @property
     def tool_names(self) -> list[str]:
         """The texts that it compares `tool.name` with."""
-        compared = (n for n in self.root.walk() if n.kind == "compare" and n.value in ("==", "in"))
+        compared = (n for n in self.root.walk() if n.kind == "compare" and n.value in _EQUALITIES)
         naming = (n for n in compared if any(o.kind == "name" and o.value == "tool.name" for o in n.operands))
-        values = (leaf.value for node in naming for leaf in node.walk() if leaf.kind == "literal")
-        return [
-            name
-            for value in values
-            for name in (value if isinstance(value, list) else [value])
-            if isinstance(name, str)
-        ]
+        return [name for node in naming for name in _texts(node)]
+
+
+def _texts(node: Node) -> list[str]:
+    values = (leaf.value for leaf in node.walk() if leaf.kind == "literal")
+    return [
+        each for value in values for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)
+    ]
 
 
 def parse(text: str, variables: dict[str, Any]) -> Expression:
@@ -123,6 +125,7 @@ class _Builder:
                     if not isinstance(node.operands[1].value, str) or node.operands[1].kind != "literal":
                         raise _error("matches needs a pattern in quotes", self._text, start)
                     check_pattern(node.operands[1].value)
+                self._check_choices(node, start)
                 return node
             case "call":
                 name, argument, loop, condition = cast(list[Any], children)
@@ -132,8 +135,36 @@ class _Builder:
                 names = bound | {variable} if variable else bound
                 source = inner(loop.children[1])[0] if loop else None
                 where = inner(condition.children[0], names=names)[0] if condition else None
-                return Node("call", text, str(name), inner(argument, names=names), variable, source, where)
-        return Node(tree.data.rstrip("_"), text, None, inner(*children))
+                node = Node("call", text, str(name), inner(argument, names=names), variable, source, where)
+                self._check_call(node, start)
+                return node
+        node = Node(tree.data.rstrip("_"), text, None, inner(*children))
+        for operand in node.operands if node.kind != "list" else ():
+            self._check_condition(operand, start)
+        return node
+
+    def _check_condition(self, node: Node, start: int) -> None:
+        """`tool.name == "a" or "b"` would be true whatever happened."""
+        if node.kind == "list" or (node.kind == "literal" and not isinstance(node.value, bool | SpelledFlag)):
+            raise _error(f"{node.text} is a value and not a condition; compare it with something", self._text, start)
+
+    def _check_choices(self, node: Node, start: int) -> None:
+        for named, other in (node.operands, node.operands[::-1]) if node.value in _EQUALITIES else ():
+            if named.kind == "name" and (choices := CHOICES.get(named.value)) and other.kind in ("literal", "list"):
+                for text in _texts(other):
+                    if text not in choices:
+                        raise _error(f"{named.value} is never {text!r}{nearest(text, choices)}", self._text, start)
+
+    def _check_call(self, node: Node, start: int) -> None:
+        (argument,) = node.operands
+        over_all = argument.kind == "name" and argument.value in ("spans", "sessions")
+        if node.value == "error_rate" and (node.source or not over_all):
+            raise _error("write error_rate(spans where …) or error_rate(sessions)", self._text, start)
+        if over_all and node.value not in ("count", "len", "any", "error_rate"):
+            wanted = "a condition" if node.value == "all" else "a field"
+            raise _error(f"{node.value} needs {wanted} in place of {argument.value}", self._text, start)
+        if node.condition:
+            self._check_condition(node.condition, start)
 
     def _name(self, name: str, bound: frozenset[str], start: int) -> Node:
         if name in bound:

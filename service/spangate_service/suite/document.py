@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..fields import SpelledFloat, SpelledInt
+from ..fields import SpelledFlag, SpelledFloat, SpelledInt
 
 LARGEST = 2**20
 DEEPEST = 32
@@ -20,6 +20,9 @@ _WORDS = {"": None, "~": None} | {
 }
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]{1,100}|[0-9]{1,100}(\.[0-9]{0,100})?)([eE][-+]?[0-9]{1,2})?")
+_CURLY = re.compile(r"[“”„‘’‚].*[“”‘’]")
+_NUMBER_SIGN = re.compile(r" #\d+")
+_THOUSANDS = re.compile(r",\d{3}(?!\d)")
 _TAG = "tag:yaml.org,2002:"
 
 Path = Sequence[str | int]
@@ -72,7 +75,7 @@ def read_document(text: str) -> Document:
     is_json = _is_json(text)
     try:
         events = YAML(typ="safe", pure=True).parse(text.replace("\t", " ") if is_json else text)
-        return _Builder(events, spelled=not is_json).document()
+        return _Builder(events, text, spelled=not is_json).document()
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
@@ -111,8 +114,8 @@ def _is_json(text: str) -> bool:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], *, spelled: bool) -> None:
-        self._events, self._spelled = events, spelled
+    def __init__(self, events: Iterator[Any], text: str, *, spelled: bool) -> None:
+        self._events, self._text, self._spelled = events, text, spelled
         self._result = Document(None)
         # Each anchor's value, and how many values that is.
         self._anchors: dict[str, tuple[Any, int]] = {}
@@ -149,12 +152,21 @@ class _Builder:
         if kind == "ScalarEvent":
             as_text = tag in ("!", _TAG + "str") or (bool(event.style) and not tag)
             value = _whole_characters(event.value) if as_text else self._plain(event.value)
+            if not as_text and isinstance(value, str):
+                self._check_whole(value, event.end_mark.index, line)
         else:
             value = self._list(depth) if kind == "SequenceStartEvent" else self._mapping(depth)
             self._kept.append(value)
         if event.anchor:
             self._anchors[event.anchor] = value, self._count - before
         return value
+
+    def _check_whole(self, text: str, end: int, line: int) -> None:
+        """Unquoted text that YAML reads otherwise than its author did, so that a check would ask for less."""
+        if _CURLY.fullmatch(text):
+            raise SuiteError(f"{text[:100]} is in curly quotes; use straight ones", line)
+        if rest := _NUMBER_SIGN.match(self._text, end) or (text[-1].isdigit() and _THOUSANDS.match(self._text, end)):
+            raise SuiteError(f"YAML ends {text[:100]!r} before {rest[0]!r}; put quotes round the text", line)
 
     def _grow(self, size: int, line: int) -> None:
         self._count += size
@@ -176,7 +188,10 @@ class _Builder:
             line = event.start_mark.line + 1
             if type(event).__name__ != "ScalarEvent":
                 raise SuiteError("a key must be text; put quotes round a value that starts with {", line)
-            key, value = _whole_characters(event.value), self._value(next(self._events), depth + 1)
+            key, following = _whole_characters(event.value), next(self._events)
+            if type(following).__name__ == "ScalarEvent" and not following.value and not following.style:
+                raise SuiteError(f"{key[:100]!r} has no value{self._why_no_value(key, event.end_mark.index)}", line)
+            value = self._value(following, depth + 1)
             if key == "<<" and not event.style:
                 merged += value if isinstance(value, list) else [value]
                 if not all(isinstance(source, dict) for source in merged):
@@ -190,12 +205,17 @@ class _Builder:
                 own[key], lines[id(own), key] = source[key], lines[id(source), key]
         return own
 
+    def _why_no_value(self, key: str, end: int) -> str:
+        if self._text.startswith(":", end):
+            return ""
+        return "; put a space after the colon" if ":" in key else "; put quotes round text that holds a comma"
+
     def _plain(self, text: str) -> Any:
         """YAML 1.2's core schema, in which `no` and dates are text."""
         if text in _WORDS:
             return _WORDS[text]
         if not _FLOAT.fullmatch(text):
-            return text
+            return SpelledFlag(text) if text.lower() in ("yes", "no", "on", "off") else text
         number = SpelledInt(text) if _INTEGER.fullmatch(text) else SpelledFloat(text)
         number.spelling = text
         return number if self._spelled else number + 0
