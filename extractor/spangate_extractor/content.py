@@ -1,18 +1,19 @@
 """Captured content: decoding it, and telling real values from hidden or cut ones."""
 
-import ast
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from .reprs import read_repr
+
 REDACTED = "[spangate:redacted]"
 CUT = "[spangate:cut]"
 
 _PLACEHOLDERS = frozenset({REDACTED, "__REDACTED__", "<REDACTED>", "[REDACTED]", "<elided>", "<not serializable>"})
 _MARK = re.compile(r"\[spangate:(?:redacted|cut)[^\]]{0,80}\]|__REDACTED__|<REDACTED>|\[Scrubbed due to [^\]]{0,80}\]")
-_LONGEST_REPR = 100_000
+_OPENS_OBJECT = re.compile(r"""[\[\s]*\{\s*["']""")
 
 
 def shown(value: Any) -> Any:
@@ -22,7 +23,7 @@ def shown(value: Any) -> Any:
 
 def obscured(text: str) -> bool:
     """Whether part of the text was replaced or cut away."""
-    return _MARK.search(text) is not None
+    return ("[" in text or "REDACTED" in text) and _MARK.search(text) is not None
 
 
 def clear_pieces(text: str) -> list[str]:
@@ -36,23 +37,26 @@ def decode(value: Any) -> Any:
     Plain text stays as it is. Hidden content, and JSON that was cut short, give None.
     """
     for _ in range(2):
-        if not isinstance(value, str) or not (text := value.lstrip()).startswith(("{", "[", '"')):
+        if not isinstance(value, str):
+            return value
+        if not (text := value.lstrip()).startswith(("{", "[", '"')):
             break
         try:
             value = from_json(text)
         except ValueError as error:
-            return None if "EOF while parsing" in str(error) else shown(python_literal(value))
+            return None if _is_cut(text, str(error)) else shown(read_repr(value))
     return shown(value)
 
 
-def python_literal(text: str) -> Any:
-    """The data that a Python repr spells, else the text itself."""
-    if len(text) > _LONGEST_REPR:
-        return text
-    try:
-        return from_json(to_json(ast.literal_eval(text)))
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return text
+def _is_cut(text: str, json_error: str) -> bool:
+    """JSON that ends early, or an object that never closes: a cut repr, or JSON with a note where it was cut."""
+    if "EOF while parsing" in json_error:
+        return True
+    return "trailing characters" not in json_error and bool(_OPENS_OBJECT.match(text)) and not _closes(text)
+
+
+def _closes(text: str) -> bool:
+    return text.rstrip(" \t\r\n],").endswith("}")
 
 
 def unquote(value: Any) -> Any:

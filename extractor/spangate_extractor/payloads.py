@@ -7,10 +7,13 @@ from typing import Any
 from .content import as_text, decode, first, label, mapping, shown, unquote
 from .messages import Message, read_messages, text_message
 from .record import Document
+from .reprs import read_repr
 
-_REPR = re.compile(r"<[\w.]+[ (]|[A-Z][\w.]*\(\w+=|\{'|\[[A-Z<]\w*\(")
-_INPUT_KEYS = ("input", "question", "query", "user_input", "message", "prompt")
-_OUTPUT_KEYS = ("answer", "output", "response", "result", "final_output")
+_REPR = re.compile(r"<[\w.]+[ (]|[A-Z][\w.]*\(\s*\w+=|\{'|\[[A-Z<]\w*\(")
+_INPUT_KEYS = ("input", "question", "query", "user_input", "message", "prompt", "task")
+_OUTPUT_KEYS = ("answer", "output", "response", "final_output")
+# smolagents records an option of its own beside the tool's arguments.
+_CALL_KEYS = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
 
 
 def call_arguments(value: Any) -> Any:
@@ -21,7 +24,7 @@ def call_arguments(value: Any) -> Any:
     decoded = decode(value)
     if not isinstance(decoded, dict):
         return value
-    if decoded and decoded.keys() <= {"args", "kwargs"}:
+    if decoded.keys() <= _CALL_KEYS and "kwargs" in decoded:
         positional, named = decoded.get("args", []), decoded.get("kwargs", {})
         if isinstance(positional, list) and isinstance(named, dict):
             return [*positional, *([named] if named else [])] if positional else named
@@ -88,22 +91,26 @@ def run_input(value: Any) -> list[Message] | None:
         return messages
     if isinstance(decoded, list) and len(decoded) == 1:
         decoded = decoded[0]
+    if isinstance(decoded, dict) and isinstance(fields := decoded.get("input_args"), dict):  # DSPy
+        decoded = next(iter(fields.values())) if len(fields) == 1 else fields
     return _plain_text(first(decoded, *_INPUT_KEYS) if isinstance(decoded, dict) else decoded, "user")
 
 
 def run_output(value: Any) -> list[Message] | None:
     """The answer, from whatever an agent or workflow function returned."""
     decoded = decode(value)
+    if isinstance(decoded, str) and decoded.startswith("Prediction("):  # DSPy
+        decoded = value = read_repr(decoded)
     if messages := read_messages(decoded, "assistant"):
         return messages
-    if isinstance(decoded, dict) and not isinstance(unquote(value), str):
-        return _plain_text(first(decoded, *_OUTPUT_KEYS), "assistant")
+    if isinstance(decoded, str) or (isinstance(value, str) and value.startswith('"')):
+        return _plain_text(value, "assistant")
     # Other JSON may be the framework's state as well as the answer, so the model's own text decides.
-    return _plain_text(value, "assistant") if isinstance(decoded, str) else None
+    return _plain_text(first(decoded, *_OUTPUT_KEYS), "assistant") if isinstance(decoded, dict) else None
 
 
 def number(value: Any) -> float | None:
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
+    if isinstance(value, bool) or not isinstance(value, (int, float, str)):
         return None
     try:
         result = float(value)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from .content import first, shown
+from .content import shown
 from .messages import Message
 from .payloads import number
 from .record import Document, Evaluation, StepKind
@@ -28,6 +28,11 @@ class Sighting:
     flattened: bool | None = None
     # The sender says that it shortened some of the content, but not which.
     cut: bool | None = None
+    # A function of the application, with its input in `arguments` and its output in `result`.
+    # It is the workflow when it holds everything else that a dialect knows in its trace.
+    may_be_entry: bool | None = None
+    # Work beside the conversation, such as giving it a title. Its tokens count, and it answers nobody.
+    aside: bool | None = None
 
     model: str | None = None
     requested_model: str | None = None
@@ -57,6 +62,8 @@ class Sighting:
     transport: bool | None = None
     handoff: bool | None = None
     handoff_to: str | None = None
+    # The agent that this tool runs, when that agent has no span of its own.
+    delegate: str | None = None
 
     query: str | None = None
     top_k: int | None = None
@@ -80,20 +87,25 @@ class Sighting:
 
     def count(self, source: dict[str, Any], *keys: str) -> int | None:
         """A whole number under the first of the keys that is present."""
-        value = self.number(source, *keys)
-        if value is None or (value >= 0 and value.is_integer() and value < 2**53):
-            return None if value is None else int(value)
-        self.oddities.append(next(key for key in keys if key in source))
+        for key in keys:
+            if (raw := source.get(key)) is not None:
+                value = number(raw)
+                if value is not None and 0 <= value < 2**53 and value.is_integer():
+                    return int(value)
+                self._note_oddity(key, raw)
+                break
         return None
 
-    def number(self, source: dict[str, Any], *keys: str) -> float | None:
-        raw = first(source, *keys)
-        if raw is None:
+    def number(self, source: dict[str, Any], key: str) -> float | None:
+        if (raw := source.get(key)) is None:
             return None
-        value = number(raw)
-        if value is None and shown(raw) is not None:
-            self.oddities.append(next(key for key in keys if key in source))
+        if (value := number(raw)) is None:
+            self._note_oddity(key, raw)
         return value
+
+    def _note_oddity(self, key: str, raw: Any) -> None:
+        if shown(raw) is not None:
+            self.oddities.append(key)
 
     def add_cache_to_input(self) -> None:
         """For senders whose input count leaves out the cached tokens."""

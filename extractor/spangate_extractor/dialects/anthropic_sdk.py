@@ -8,6 +8,7 @@ from .base import Dialect
 class AnthropicSdk(Dialect):
     name = "anthropic-sdk"
     content_fix = "set ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE to content"
+    cut_fix = "raise the Anthropic SDK's limit on the size of captured content"
 
     def read(self, span: Span) -> Sighting | None:
         if not span.scope.startswith("com.anthropic.sdk"):

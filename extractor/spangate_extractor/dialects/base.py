@@ -14,6 +14,8 @@ class Dialect(ABC):
     name: ClassVar[str]
     # The setting that makes this instrumentation capture messages, arguments and results.
     content_fix: ClassVar[str | None] = None
+    # What to do about content that this instrumentation cut short itself.
+    cut_fix: ClassVar[str | None] = None
     # Whether every tool call gets a span, even when the model's requests are hidden.
     always_emits_tool_spans: ClassVar[bool] = False
     # Whether it gives other dialects' attributes another meaning, so that they must not read its spans.

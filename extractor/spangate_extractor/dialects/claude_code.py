@@ -3,16 +3,17 @@
 import re
 from typing import Any
 
-from ..content import CUT, decode, first, label, shown
-from ..messages import Message, text_message
+from ..content import CUT, decode, first, label, leaves, shown
+from ..messages import Message, text_message, tool_names
 from ..sighting import Sighting
 from ..telemetry import Event, Span
 from .base import Dialect
 
 _PREFIX = "claude_code."
-_LONGEST_VALUE = 512
-_LONGEST_RESULT = 60_000
+_LONGEST_TEXT = 60_000
 _CUT_NOTE = re.compile(r"(?:…|\.\.\.)?\s*\[(?:\d+ chars|(?i:truncated)[^\]]{0,60})\]$")
+# What stands in for a nested value, for the rest of a long list and for the rest of an object's keys.
+_LEFT_OUT = re.compile(r"<nested>|…\[\d+ items\]|\d+ keys")
 
 
 class ClaudeCode(Dialect):
@@ -21,6 +22,7 @@ class ClaudeCode(Dialect):
         "set OTEL_LOG_USER_PROMPTS, OTEL_LOG_ASSISTANT_RESPONSES, OTEL_LOG_TOOL_DETAILS and OTEL_LOG_TOOL_CONTENT "
         "to 1, and OTEL_LOGS_EXPORTER to otlp"
     )
+    cut_fix = "Claude Code shortens large or deeply nested arguments, so export the tool's own spans too"
     always_emits_tool_spans = True
     exclusive = True
 
@@ -28,10 +30,10 @@ class ClaudeCode(Dialect):
         if not span.name.startswith(_PREFIX):
             return None
         get = span.attributes.get
-        seen = Sighting("inner", agent=label(get("agent_id")))
+        seen = Sighting("inner")
         match span.name.removeprefix(_PREFIX):
             case "interaction":
-                seen.kind, seen.inputs = "workflow", text_message(get("user_prompt"), "user")
+                seen.kind, seen.inputs = "workflow", text_message(_marked(get("user_prompt")), "user")
                 seen.outputs = _answers(span)
             case "llm_request":
                 _read_model(span, seen)
@@ -60,10 +62,12 @@ def _logs(span: Span, name: str) -> list[Event]:
 
 
 def _answers(span: Span) -> list[Message] | None:
-    texts = [shown(log.attributes.get("response")) for log in _logs(span, "assistant_response")]
+    texts = [log.attributes.get("response") for log in _logs(span, "assistant_response")]
     # The log holds the text alone, so it does not show whether tools were requested too.
     return [
-        Message("assistant", _marked(text, None), parts_shown=False) for text in texts if isinstance(text, str)
+        Message("assistant", shown(_marked(text)), withheld=shown(text) is None, parts_shown=False)
+        for text in texts
+        if isinstance(text, str)
     ] or None
 
 
@@ -79,6 +83,12 @@ def _read_model(span: Span, seen: Sighting) -> None:
     seen.add_cache_to_input()
     seen.failed = attributes.get("success") in (False, "false") or None
     seen.outputs = _answers(span)
+    # A request for an unknown tool, or with arguments that do not fit, gets no span. Only this shows it.
+    seen.finish_reason = label(attributes.get("stop_reason"))
+    if attributes.get("response.has_tool_call") in (True, "true"):
+        seen.finish_reason = "tool_use"
+    seen.tools_offered = tool_names(attributes.get("gen_ai.tool.definitions")) or None
+    seen.aside = attributes.get("llm_request.context") == "standalone" or None
 
 
 def _read_tool(span: Span, seen: Sighting) -> None:
@@ -86,21 +96,29 @@ def _read_tool(span: Span, seen: Sighting) -> None:
     seen.kind, seen.name = "tool", label(first(attributes, "tool_name", "gen_ai.tool.name"))
     seen.call_id = label(first(attributes, "tool_use_id", "gen_ai.tool.call.id"))
     seen.undecided = True
+    seen.delegate = label(attributes.get("subagent_type"))
     for log in _logs(span, "tool_result"):
-        seen.arguments = _marked(decode(log.attributes.get("tool_input")), _LONGEST_VALUE)
+        _read_arguments(shown(log.attributes.get("tool_input")), seen)
         if "success" in log.attributes:
             seen.undecided, seen.failed = None, log.attributes["success"] in (False, "false") or None
             seen.error = label(log.attributes.get("error"))
     if output := span.event("tool.output"):
-        seen.result = _marked(first(output.attributes, "output", "content", "result"), _LONGEST_RESULT)
+        seen.result = _marked(first(output.attributes, "output", "content", "result"))
 
 
-def _marked(value: Any, limit: int | None) -> Any:
-    """The value, with a mark on each text that reached the length at which Claude Code cuts."""
+def _read_arguments(text: Any, seen: Sighting) -> None:
+    """A cut text still shows how it starts. With a key or an item left out, nothing shows what was not given."""
+    arguments = decode(text)
+    left_out = any(isinstance(leaf, str) and _LEFT_OUT.fullmatch(leaf) for leaf in leaves(arguments))
+    seen.arguments, seen.cut = _marked(arguments), left_out or (text is not None and arguments is None) or None
+
+
+def _marked(value: Any) -> Any:
+    """The value, with a mark on each text that Claude Code cut."""
     if isinstance(value, dict):
-        return {key: _marked(item, limit) for key, item in value.items()}
+        return {key: _marked(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_marked(item, limit) for item in value]
-    if isinstance(value, str) and (_CUT_NOTE.search(value[-80:]) or (limit and len(value) >= limit)):
+        return [_marked(item) for item in value]
+    if isinstance(value, str) and (_CUT_NOTE.search(value[-80:]) or len(value) >= _LONGEST_TEXT):
         return value[:-80] + _CUT_NOTE.sub("", value[-80:]) + CUT
     return value

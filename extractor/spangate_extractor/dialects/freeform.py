@@ -5,6 +5,7 @@ from typing import Any
 from ..content import decode, first, label, mapping, unquote
 from ..messages import read_messages, text_message, tool_names
 from ..payloads import call_arguments, number, read_documents, read_query, run_input, run_output
+from ..reprs import is_object_repr, read_repr
 from ..sighting import Sighting
 from ..telemetry import Span
 
@@ -15,13 +16,21 @@ def read_input_output(span: Span, seen: Sighting, given: Any, returned: Any) -> 
     elif seen.kind in ("retrieval", "rerank"):
         seen.query, seen.documents = read_query(given), read_documents(returned)
     elif seen.kind in ("agent", "workflow"):
-        seen.inputs, seen.outputs = run_input(given), run_output(returned)
+        seen.inputs, seen.outputs, seen.result = run_input(given), run_output(returned), returned
     elif seen.kind == "tool":
         seen.name = seen.name or span.name or None
         seen.arguments, seen.result = call_arguments(given), returned
     else:
-        # Kept undecoded: they matter only if the span turns out to be an unmarked tool.
+        # Kept undecoded: they matter only if the span turns out to be an unmarked tool, or the application's entry.
         seen.arguments, seen.result = given, returned
+
+
+def read_chain(span: Span, seen: Sighting) -> None:
+    """For a span whose kind says only "a function". At the top of a trace it is the application's entry."""
+    if not span.parent_id or span.remote_parent:
+        seen.kind = "workflow"
+    else:
+        seen.may_be_entry = True
 
 
 def response_id(returned: Any) -> str | None:
@@ -45,8 +54,18 @@ def _read_model(seen: Sighting, given: Any, returned: Any) -> None:
         prompt = first(request, "input", "prompt")
     else:
         prompt = decode(request)
+    # A repr is not what was said. Taking it for text would also hide the requests in it.
+    if isinstance(prompt, str) and is_object_repr(prompt):
+        request, prompt = read_repr(prompt), None
     seen.inputs = read_messages(request, "user") or text_message(prompt, "user")
-    seen.outputs = read_messages(response, "assistant")
-    if seen.outputs is None and isinstance(response, str):
+    if isinstance(response, str) and is_object_repr(response):
+        response = read_repr(response)
+        seen.outputs = read_messages(response, "assistant")
+        usage = mapping(mapping(response).get("usage"))
+        seen.input_tokens = seen.count(usage, "input_tokens", "prompt_tokens")
+        seen.output_tokens = seen.count(usage, "output_tokens", "completion_tokens")
+    elif isinstance(response, str):
         seen.outputs = text_message(unquote(returned), "assistant")
+    else:
+        seen.outputs = read_messages(response, "assistant")
     seen.response_id = seen.response_id or response_id(response)

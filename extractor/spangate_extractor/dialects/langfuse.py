@@ -7,7 +7,7 @@ from ..sighting import Kind, Sighting
 from ..telemetry import Span
 from . import langchain
 from .base import Dialect
-from .freeform import read_input_output, read_settings
+from .freeform import read_chain, read_input_output, read_settings
 
 _KINDS: dict[str, Kind] = {
     "generation": "model",
@@ -31,8 +31,8 @@ class Langfuse(Dialect):
         if not (stated := label(get("type"))):
             return None
         seen = Sighting(_KINDS.get(stated.lower(), "inner"))
-        if stated in ("span", "chain") and (not span.parent_id or span.remote_parent):
-            seen.kind = "workflow"
+        if stated in ("span", "chain"):
+            read_chain(span, seen)
         read_input_output(span, seen, get("input"), get("output"))
         if seen.kind == "agent":
             seen.name = seen.agent = span.name

@@ -5,7 +5,7 @@ from ..sighting import Kind, Sighting
 from ..telemetry import Span
 from . import langchain
 from .base import Dialect
-from .freeform import read_input_output
+from .freeform import read_chain, read_input_output
 from .otel_genai import read_model_facts
 
 _METADATA = "langsmith.metadata."
@@ -25,8 +25,8 @@ class LangSmith(Dialect):
         if "langsmith.span.kind" not in attributes or not (stated := label(get("langsmith.span.kind"))):
             return None
         seen = Sighting(_KINDS.get(stated.lower(), "inner"))
-        if stated.lower() == "chain" and (not span.parent_id or span.remote_parent):
-            seen.kind = "workflow"
+        if stated.lower() == "chain":
+            read_chain(span, seen)
         # Hidden inputs and outputs, and the output of a failed run, arrive as an empty object.
         given, returned = (
             None if value == "{}" else value for value in (get("gen_ai.prompt"), get("gen_ai.completion"))
@@ -36,7 +36,7 @@ class LangSmith(Dialect):
             seen.cached_tokens = seen.count(mapping(get("gen_ai.usage.input_token_details")), "cache_read")
             seen.cache_write_tokens = seen.count(mapping(get("gen_ai.usage.input_token_details")), "cache_creation")
             seen.reasoning_tokens = seen.count(mapping(get("gen_ai.usage.output_token_details")), "reasoning")
-        elif seen.kind != "inner" and (wrapper := mapping(returned)).keys() == {"output"}:
+        elif (seen.kind != "inner" or seen.may_be_entry) and (wrapper := mapping(returned)).keys() == {"output"}:
             returned = wrapper["output"]
         if seen.kind == "tool":
             seen.name, seen.call_id = label(get("gen_ai.tool.name")), label(get("gen_ai.tool.call.id"))

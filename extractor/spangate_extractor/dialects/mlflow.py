@@ -8,7 +8,7 @@ from ..sighting import Kind, Sighting
 from ..telemetry import Attributes, Span
 from . import langchain
 from .base import Dialect
-from .freeform import read_input_output, read_settings
+from .freeform import read_chain, read_input_output, read_settings
 
 _KINDS: dict[str, Kind] = {
     "LLM": "model",
@@ -35,8 +35,8 @@ class Mlflow(Dialect):
         if "mlflow.spanType" not in span.attributes or not (stated := label(unquote(get("mlflow.spanType")))):
             return None
         seen = Sighting(_KINDS.get(stated, "inner"))
-        if stated in ("CHAIN", "UNKNOWN") and (not span.parent_id or span.remote_parent):
-            seen.kind = "workflow"
+        if stated in ("CHAIN", "UNKNOWN"):
+            read_chain(span, seen)
         read_input_output(span, seen, get("mlflow.spanInputs"), get("mlflow.spanOutputs"))
         if seen.kind == "tool":
             seen.call_id = label(unquote(get("tool_call_id")))

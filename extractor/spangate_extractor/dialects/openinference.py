@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..content import first, label, mapping, unflatten
-from ..messages import Message, read_message, text_message, tool_names
+from ..messages import Message, read_message, read_messages, text_message, tool_names
 from ..payloads import number, read_document
 from ..record import Document, Evaluation
 from ..sighting import Kind, Sighting
 from ..telemetry import Attributes, Span
 from . import langchain
 from .base import Dialect
-from .freeform import read_input_output, read_settings, response_id
+from .freeform import read_chain, read_input_output, read_settings, response_id
 
 _KINDS: dict[str, Kind] = {
     "LLM": "model",
@@ -45,8 +45,8 @@ class OpenInference(Dialect):
         get = attributes.get
         stated = stated.upper()
         seen = Sighting(_KINDS.get(stated, "inner"), agent=label(get("agent.name")))
-        if stated == "CHAIN" and (not span.parent_id or span.remote_parent):
-            seen.kind = "workflow"
+        if stated == "CHAIN":
+            read_chain(span, seen)
         if seen.kind == "model":
             _read_model(span, seen)
         else:
@@ -55,7 +55,10 @@ class OpenInference(Dialect):
         if seen.kind == "tool":
             _read_tool(span, seen)
         elif seen.kind == "agent":
-            seen.name = seen.agent = seen.agent or label(get("graph.node.id")) or span.name
+            seen.name = seen.agent = seen.agent or label(get("graph.node.id")) or span.name.removesuffix(".run")
+            # Without a JSON type the value is the answer's own text, even when that text is JSON.
+            if get("output.mime_type") != "application/json" and mapping(seen.result) and not _is_state(seen.result):
+                seen.outputs = text_message(seen.result, "assistant")
         elif seen.kind == "retrieval":
             _read_documents(attributes, "retrieval.documents", seen)
         elif seen.kind == "rerank":
@@ -98,10 +101,19 @@ def _read_model(span: Span, seen: Sighting) -> None:
     seen.flattened = True
     if seen.outputs is None and (choices := unflatten(attributes, "llm.choices")):
         seen.outputs = text_message(choices[0].get("completion.text"), "assistant")
-    if seen.inputs is None or seen.outputs is None:
+    bare = [request for message in seen.outputs or () for request in message.requests if request.arguments is None]
+    if bare or seen.inputs is None or seen.outputs is None:
         whole = Sighting("model")
         read_input_output(span, whole, get("input.value"), get("output.value"))
-        seen.inputs, seen.outputs = seen.inputs or whole.inputs, seen.outputs or whole.outputs
+        seen.fill(whole)
+        # Empty arguments get no attribute, so only the whole response tells them from hidden ones.
+        given = {(r.name, r.call_id): r.arguments for message in whole.outputs or () for r in message.requests}
+        for request in bare:
+            request.arguments = given.get((request.name, request.call_id))
+
+
+def _is_state(returned: Any) -> bool:
+    return any(message.role == "assistant" for message in read_messages(returned, "") or ())
 
 
 def _message(flat: dict[str, Any], role: str) -> Message:
@@ -146,7 +158,12 @@ def _read_tool(span: Span, seen: Sighting) -> None:
     ):
         # Defined as the schema, but some senders put the arguments there. A schema's values are all objects.
         seen.arguments = None if all(isinstance(value, dict) for value in parameters.values()) else parameters
-    if span.name.startswith("handoff to ") and "tool.name" not in span.attributes:
+    if "tool.name" in span.attributes:
+        return
+    seen.name = seen.name and seen.name.removesuffix(".__call__")  # DSPy
+    if span.name.startswith("handoff to "):
+        # Its input is the name of the agent that hands over.
+        seen.arguments = None
         seen.handoff, seen.handoff_to = True, span.name.removeprefix("handoff to ")
         seen.name = "transfer_to_" + re.sub(r"\W", "_", seen.handoff_to).lower()
 

@@ -1,8 +1,8 @@
 """OpenLIT: the OpenTelemetry GenAI names, and a tracing decorator of its own."""
 
-from ..content import python_literal
 from ..messages import text_message
 from ..payloads import run_input
+from ..reprs import read_repr
 from ..sighting import Sighting
 from ..telemetry import Span
 from .base import Dialect
@@ -20,7 +20,7 @@ class OpenLit(Dialect):
             return Sighting(
                 arguments=get("gen_ai.tool.args") if get("gen_ai.operation.name") == "execute_tool" else None
             )
-        given = {key: python_literal(str(get(f"function.{key}"))) for key in ("args", "kwargs")}
+        given = {key: read_repr(str(get(f"function.{key}"))) for key in ("args", "kwargs")}
         # The decorator puts the function's plain return value where messages belong.
         returned = get("gen_ai.output.messages")
         if span.parent_id and not span.remote_parent:

@@ -52,11 +52,9 @@ class OtelGenAi(Dialect):
     def read(self, span: Span) -> Sighting | None:
         attributes = span.attributes
         evaluations = []
-        for event in span.events:
-            if event.name == DETAILS_EVENT:
-                attributes = _with_details(attributes, event)
-            elif event.name == EVALUATION_EVENT:
-                evaluations.append(read_evaluation(event))
+        if span.events:
+            evaluations = [read_evaluation(event) for event in span.events if event.name == EVALUATION_EVENT]
+            attributes = _with_details(attributes, [event for event in span.events if event.name == DETAILS_EVENT])
         kind = _kind(attributes)
         if kind is None and not evaluations and "gen_ai.operation.name" not in attributes:
             return None
@@ -119,7 +117,6 @@ def read_evaluation(event: Event) -> Evaluation:
         label(get("gen_ai.evaluation.score.label")),
         label(get("gen_ai.evaluation.explanation")),
         label(get("error.type")),
-        event.span_id or None,
     )
 
 
@@ -152,25 +149,22 @@ def _name_after(span: Span, prefix: str) -> str | None:
     return span.name.removeprefix(prefix) or None if span.name.startswith(prefix) else None
 
 
-def _with_details(attributes: Attributes, event: Event) -> Attributes:
+def _with_details(attributes: Attributes, events: list[Event]) -> Attributes:
     """Several details events may each hold a part. The span's own attributes stand, unless they are unreadable."""
-    merged = event.attributes | attributes
+    merged = {key: value for event in reversed(events) for key, value in event.attributes.items()} | attributes
     for key in ("gen_ai.input.messages", "gen_ai.output.messages"):
-        if key in event.attributes and key in attributes:
-            held, added = decode(attributes[key]), decode(event.attributes[key])
-            if not held:
-                merged[key] = added
-            elif isinstance(held, list) and isinstance(added, list) and merged.get(_FROM_EVENT + key) and held != added:
-                merged[key] = held + added
-        elif key in event.attributes:
-            merged[_FROM_EVENT + key] = True
+        if not events or decode(attributes.get(key)):
+            continue
+        # One event may arrive both on the span and as a log record.
+        parts = {as_text(part): part for part in (decode(e.attributes[key]) for e in events if key in e.attributes)}
+        whole = all(isinstance(part, list) for part in parts.values())
+        merged[key] = [message for part in parts.values() for message in part] if whole else None
     return merged
 
 
-_FROM_EVENT = "from an event: "
-
-
 def _messages(value: Any, role: str) -> list[Message] | None:
+    if value is None:
+        return None
     decoded = decode(value)
     if isinstance(decoded, str) and not decoded.startswith(("[", "{")):
         return text_message(decoded, role)

@@ -28,6 +28,7 @@ class Plain(Dialect):
     # Whoever writes these attributes writes a span for each tool call.
     always_emits_tool_spans = True
     universal = True
+    # MLflow, known by its request id, JSON-encodes `session.id` like every other value.
     session_keys = ("session.id", "mlflow.traceRequestId")
 
     def session_ids(self, attributes: Attributes) -> Iterable[object]:
@@ -80,7 +81,10 @@ def _read_tool(attributes: Attributes, seen: Sighting) -> None:
 def _read_retrieval(attributes: Attributes, seen: Sighting) -> None:
     seen.query = label(attributes.get("retrieval.query"))
     seen.top_k = seen.count(attributes, "retrieval.top_k")
-    columns = [_listed(attributes.get(f"retrieval.{key}")) for key in ("doc_ids", "sources", "scores", "contents")]
+    columns = [_listed(attributes.get(f"retrieval.{key}")) for key in ("doc_ids", "sources", "scores")]
+    # A document's text has commas of its own.
+    contents = decode(attributes.get("retrieval.contents"))
+    columns.append([contents] if isinstance(contents, str) else _listed(contents))
     if any(column is not None for column in columns):
         seen.documents = [
             Document(label(doc_id), label(source), number(score), label(content))

@@ -1,15 +1,17 @@
 """The one merger: sightings of any dialect into the session record."""
 
+from dataclasses import replace
 from typing import Any
 
 from ..dialects.otel_genai import EVALUATION_EVENT, read_evaluation
-from ..identity import labels
+from ..identity import RESPONSE_ID, labels
 from ..messages import last_text
 from ..record import MISSING_SPANS, SCHEMA_VERSION, Error, Evaluation, Plan, Session, Step
 from ..telemetry import Telemetry
 from .calls import merge_calls
 from .exchanges import merge_exchanges
 from .gaps import Gaps
+from .handoffs import list_handoffs
 from .retrievals import merge_retrievals
 from .steps import list_steps
 from .tree import Node, Tree, build_tree, distinct_spans, read_span
@@ -63,7 +65,7 @@ def extract(telemetry: Telemetry, session_id: str, *, identified: bool = True) -
         model_calls=[turn.record() for turn in turns] or None,
         tool_calls=tool_calls or (None if calls_hidden else []),
         retrievals=[search.record() for search in searches] or None,
-        handoffs=[h for call, record in zip(calls, tool_calls, strict=True) if (h := call.handoff(record))] or None,
+        handoffs=list_handoffs(tree, calls, tool_calls) or None,
         plans=[Plan(last_text(n.seen.outputs, "assistant"), n.agent, n.span.span_id) for n in tree.of_kind("plan")]
         or None,
         steps=steps,
@@ -76,7 +78,7 @@ def extract(telemetry: Telemetry, session_id: str, *, identified: bool = True) -
         errors=_errors(nodes, steps),
         **_context(nodes),
         components=_components(nodes),
-        dialects=sorted({dialect.name for node in nodes for dialect in node.dialects}),
+        dialects=_dialect_names(nodes),
         gaps=gaps.found,
     )
 
@@ -96,18 +98,30 @@ def _covered_ms(nodes: list[Node]) -> float | None:
 
 
 def _evaluations(tree: Tree, telemetry: Telemetry) -> list[Evaluation]:
-    found = []
-    for node in (*tree.nodes, *map(read_span, distinct_spans(telemetry.feedback))):
-        for evaluation in node.seen.evaluations or ():
-            evaluation.span_id = evaluation.span_id or node.span.span_id
-            found.append(evaluation)
-    return found + [read_evaluation(log) for log in tree.logs if log.name == EVALUATION_EVENT]
+    """Each with the span that it judges: its own, the one that it links to, or the one with its response id."""
+    found = [replace(each, span_id=node.span.span_id) for node in tree.nodes for each in node.seen.evaluations or ()]
+    for span in distinct_spans(telemetry.feedback):
+        judged = span.links[0][1] if span.links else span.span_id
+        found += [replace(each, span_id=judged) for each in read_span(span).seen.evaluations or ()]
+    if logs := [log for log in tree.logs if log.name == EVALUATION_EVENT]:
+        responses = {node.seen.response_id: node.span.span_id for node in tree.nodes if node.seen.response_id}
+        for log in logs:
+            span_id = log.span_id or responses.get(str(log.attributes.get(RESPONSE_ID)))
+            found.append(replace(read_evaluation(log), span_id=span_id))
+    return found
+
+
+def _dialect_names(nodes: list[Node]) -> list[str]:
+    """Hand-written attributes count only on a span of their own, since other dialects use `tool.name` too."""
+    return sorted({d.name for node in nodes for d in node.dialects if not d.universal or d is node.dialects[0]})
 
 
 def _errors(nodes: list[Node], steps: list[Step]) -> list[Error]:
     """Each failed step once, then failed spans that are no step."""
-    by_id = {node.span.span_id: node for node in nodes}
-    failed = [(step.name, by_id[step.span_ids[0]]) for step in steps if step.status == "error"]
+    if not any(node.seen.failed for node in nodes) and all(step.status != "error" for step in steps):
+        return []
+    by_id = {(node.span.trace_id, node.span.span_id): node for node in nodes}
+    failed = [(step.name, by_id[step.trace_id, step.span_ids[0]]) for step in steps if step.status == "error"]
     in_steps = {span_id for step in steps for span_id in step.span_ids}
     failed += [
         (node.span.name, node)

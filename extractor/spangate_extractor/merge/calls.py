@@ -5,10 +5,10 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any
 
-from ..content import label, shown
+from ..content import decode, shown
 from ..messages import Message, Result
 from ..payloads import tool_result
-from ..record import Handoff, Status, ToolCall
+from ..record import Status, ToolCall
 from ..telemetry import STATUS_OK
 from .executions import Execution, merge_executions
 from .pairing import Asked, adopt_unmarked, pair, requests_of
@@ -16,7 +16,6 @@ from .tree import Node, Tree, inherit
 from .turns import Turn
 
 _MCP_QUALIFIER = re.compile(r"mcp__.+?__(?=.)")
-_TRANSFER = "transfer_to_"
 
 
 @dataclass(slots=True, eq=False)
@@ -56,14 +55,6 @@ class Call:
             *((node.span.start, node.span.end) if execution and 0 < node.span.start <= node.span.end else (None, None)),
         )
 
-    def handoff(self, record: ToolCall) -> Handoff | None:
-        seen = self.execution.seen if self.execution else None
-        if not (seen and seen.handoff) and not record.name.startswith(_TRANSFER):
-            return None
-        named = label(record.arguments.get("agent_name")) if isinstance(record.arguments, dict) else None
-        by_name = record.name.removeprefix(_TRANSFER) if record.name != "transfer_to_agent" else None
-        return Handoff(record.agent, (seen and seen.handoff_to) or named or by_name, record.turn, record.span_id)
-
     def _arguments(self) -> Any:
         """What ran is the truth, unless its span lost the names or types that the request still has."""
         ran = self.execution.arguments if self.execution else None
@@ -72,7 +63,10 @@ class Call:
             requested = {}
         if not isinstance(requested, dict):
             return requested if ran is None else ran
-        if not isinstance(ran, dict) or not ran:
+        if not isinstance(ran, dict) or not ran or ran == requested:
+            return requested
+        # The span holds a wrapper that no dialect knows, or the value of the only argument without its name.
+        if requested and (ran.keys().isdisjoint(requested) or [ran] == [decode(v) for v in requested.values()]):
             return requested
         return {
             key: requested[key] if key in requested and value == str(requested[key]) else value

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ..content import decode, mapping
 from ..messages import last_text
 from ..record import Exchange
 from .tree import Node, Tree
@@ -51,6 +52,9 @@ class Round:
         said = last.text if last and not last.asks_for_tools and not last.seen.failed else None
         closing = [node for node in self.tellers if not last or node.span.end >= last.node.span.end]
         for node in sorted(closing, key=lambda node: (-node.span.end, node.depth)):
+            # An answer in JSON is no wrapper to take the answer out of.
+            if last and said and (structured := mapping(said)) and structured == decode(node.seen.result):
+                return said, last.node
             if (text := last_text(node.seen.outputs, "assistant")) is not None:
                 return (said, last.node) if last and said and said.strip() == text.strip() else (text, node)
             if node.seen.failed or node.span.dropped:
@@ -69,7 +73,8 @@ def merge_exchanges(tree: Tree, turns: list[Turn]) -> list[Round]:
     for node in tree.nodes:
         trace, kind = node.span.trace_id, node.seen.kind
         active = current.get(trace)
-        if kind not in (None, "inner", "embedding") and node not in repeats and not (node.tool and active):
+        beside = node in repeats or node.seen.aside or (node.tool and active)
+        if kind not in (None, "inner", "embedding") and not beside:
             turn = turn_at.get(node)
             if active is None and rounds and _carries_on(rounds[-1], node, turn):
                 active = rounds[-1]

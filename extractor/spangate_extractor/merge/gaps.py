@@ -43,6 +43,7 @@ class Gaps:
         near = (node, node.owner, node.run) if node else ()
         fixes = (dialect.content_fix for each in near if each for dialect in each.dialects)
         fix = _LIMITS if node and node.span.dropped else next((fix for fix in fixes if fix), _INSTRUMENT)
+        fix = _cut_fix(node) if node and node.seen.cut else fix
         self.add(kind, message, fix, (fact,), [node] if node else [])
 
     def check_spans(self, rejections: list[str]) -> None:
@@ -58,6 +59,9 @@ class Gaps:
                 self.add(
                     "parent_missing", f"The parent of span {span.name!r} has not arrived.", _FLUSH, EVERY_FACT, [node]
                 )
+            if node.fault:
+                message = f"Span {span.name!r} could not be read: {node.fault}."
+                self.add("step_unreadable", message, "report this to the dialect's authors", EVERY_FACT, [node])
             if span.dropped and seen.kind is None:
                 message = f"Span {span.name!r} lost attributes or events, so it may have been any step."
                 self.add("step_unreadable", message, _LIMITS, EVERY_FACT, [node])
@@ -92,11 +96,12 @@ class Gaps:
         for turn in turns:
             silent = turn.seen.failed and turn.seen.outputs is None and not turn.seen.output_tokens
             unnamed = any(not request.name for message in turn.seen.outputs or () for request in message.requests)
-            if (
-                unnamed
-                or (turn.ends_for_tools and turn not in with_calls)
-                or not (turn.shows_requests or silent or _emits_tool_spans(turn))
-            ):
+            unanswered = turn not in with_calls and turn.ends_for_tools
+            if unanswered and not turn.shows_requests and _emits_tool_spans(turn):
+                message = f"Turn {turn.number} asked for a tool, and no span or message names it."
+                fix = "export every tool span, and check that the model asks only for tools that the agent has"
+                self.add("requests_not_captured", message, fix, ("calls",), [turn.node])
+            elif unnamed or unanswered or not (turn.shows_requests or silent or _emits_tool_spans(turn)):
                 message = f"Turn {turn.number} does not show which tools the model asked for."
                 self.add_content("requests_not_captured", message, "calls", turn.node)
         names = {name for call in calls for name in (call.name, call.execution and call.execution.seen.name) if name}
@@ -127,8 +132,9 @@ class Gaps:
     def check_calls(self, calls: list[Call], records: list[ToolCall]) -> None:
         for call, record in zip(calls, records, strict=True):
             name, node = record.name, call.node
-            if record.raw_arguments is not None:
-                self.add("arguments_cut", f"The arguments of {name!r} were cut short.", _LENGTH, ("arguments",), [node])
+            if record.raw_arguments is not None or (record.arguments is None and node.seen.cut):
+                message = f"The arguments of {name!r} were cut short."
+                self.add("arguments_cut", message, _cut_fix(node), ("arguments",), [node])
             elif record.arguments is None:
                 self.add_content(
                     "arguments_not_captured", f"The arguments of {name!r} were not captured.", "arguments", node
@@ -196,6 +202,10 @@ class Gaps:
             message = "Some captured text was redacted or cut short."
             fix = "narrow the redaction or scrubbing rules, or raise the sender's length limit"
             self.add("content_obscured", message, fix, (), [node])
+
+
+def _cut_fix(node: Node) -> str:
+    return next((dialect.cut_fix for dialect in node.dialects if dialect.cut_fix and node.seen.cut), _LENGTH)
 
 
 def _emits_tool_spans(turn: Turn) -> bool:

@@ -10,7 +10,7 @@ from ..messages import Message, Request
 from ..payloads import call_arguments
 from ..sighting import Sighting
 from .executions import Execution, agree, fingerprint
-from .tree import Node, Tree
+from .tree import Node, Tree, read_failure
 from .turns import Turn
 
 # How many of a turn's unanswered requests one execution is compared with. It bounds a hostile input's cost.
@@ -126,6 +126,7 @@ def adopt_unmarked(tree: Tree, asked: list[Asked]) -> list[Execution]:
     for execution in adopted:
         execution.seen = seen = execution.node.seen
         seen.kind, seen.name = "tool", execution.node.span.name
+        read_failure(execution.node.span, seen)
         execution.arguments = None  # a generic decorator's record of the input is no better than the request
     return adopted
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from ..content import CUT, label
 from ..dialects import Dialect, dialects
 from ..dialects.otel_genai import EVALUATION_EVENT
+from ..payloads import run_input, run_output
 from ..sighting import Sighting
 from ..telemetry import STATUS_ERROR, STATUS_OK, Event, Span, Telemetry
 
@@ -26,6 +27,8 @@ class Node:
     run: "Node | None" = None
     agent: str | None = None
     exchange: int | None = None
+    # What went wrong when a dialect read it.
+    fault: str | None = None
 
     @property
     def duration_ms(self) -> float | None:
@@ -65,6 +68,7 @@ def build_tree(telemetry: Telemetry) -> Tree:
     tree.nodes.sort(key=lambda node: (node.start, node.depth, node.span.end))
     for order, node in enumerate(tree.nodes):
         node.order = order
+    _promote_entries(tree)
     inherit(tree)
     return tree
 
@@ -87,13 +91,17 @@ def inherit(tree: Tree) -> None:
             node.run = node
         # An agent without a name, or a span that may have lost its own, is not its parent's agent.
         anonymous = seen.kind == "agent" or (node.span.dropped and seen.kind is None)
-        node.agent = seen.agent or (parent.agent if parent and not anonymous else None)
+        node.agent = seen.agent or ((parent.seen.delegate or parent.agent) if parent and not anonymous else None)
 
 
 def read_span(span: Span) -> Node:
-    seen, readers, closed = None, [], False
+    seen, readers, closed, fault = None, [], False, None
     for dialect in dialects():
-        if (closed and not dialect.universal) or (reading := dialect.read(span)) is None:
+        try:
+            if (closed and not dialect.universal) or (reading := dialect.read(span)) is None:
+                continue
+        except Exception as error:  # other packages add dialects, and one bad span must not cost the whole record
+            fault = f"the {dialect.name} dialect raised {type(error).__name__}"
             continue
         if span.dropped and reading.flattened:
             _doubt_messages(reading)
@@ -109,11 +117,16 @@ def read_span(span: Span) -> Node:
     seen = seen or Sighting()
     if seen.cut:
         _mark_cut(seen)
+    read_failure(span, seen)
+    return Node(span, seen, readers, span.start, fault=fault)
+
+
+def read_failure(span: Span, seen: Sighting) -> None:
+    """OpenTelemetry's own marks of an error, which every dialect shares."""
     if span.status == STATUS_ERROR or (seen.kind and span.status != STATUS_OK and _shows_error(span)):
         seen.failed = True
     if seen.failed and seen.error is None:
         seen.error = _error_text(span)
-    return Node(span, seen, readers, span.start)
 
 
 def distinct_spans(spans: list[Span]) -> list[Span]:
@@ -144,7 +157,14 @@ def _with_logs(spans: list[Span], tree: Tree) -> list[Span]:
     if not tree.logs:
         return spans
     by_id = {(span.trace_id, span.span_id): index for index, span in enumerate(spans)}
-    by_key = {key: index for index, span in enumerate(spans) for d in dialects() if (key := d.span_key(span))}
+    # A scripted model reuses its ids, so a key is looked up in the record's own trace when it has one.
+    by_key = {
+        (trace_id, key): index
+        for index, span in enumerate(spans)
+        for dialect in dialects()
+        if (key := dialect.span_key(span))
+        for trace_id in (span.trace_id, "")
+    }
     roots = [index for index, span in enumerate(spans) if not span.parent_id or span.remote_parent]
     started = 0
     added: dict[int, list[Event]] = {}
@@ -153,8 +173,8 @@ def _with_logs(spans: list[Span], tree: Tree) -> list[Span]:
             started += 1
         if log.name == EVALUATION_EVENT:
             continue
-        keys = (key for dialect in dialects() if (key := dialect.log_key(log)) in by_key)
-        index = by_key[key] if (key := next(keys, None)) else by_id.get((log.trace_id, log.span_id))
+        keys = [(log.trace_id, key) for dialect in dialects() if (key := dialect.log_key(log))]
+        index = next((by_key[key] for key in keys if key in by_key), by_id.get((log.trace_id, log.span_id)))
         if index is None and log.name.startswith("gen_ai."):
             tree.orphan_logs.append(log)
             continue
@@ -188,6 +208,23 @@ def _link(nodes: list[Node]) -> Iterator[Node]:
                     reached.add(child)
                     child.parent, child.depth = node, node.depth + 1
                     pending.append(child)
+
+
+def _promote_entries(tree: Tree) -> None:
+    """A request span or a session span round the application leaves its outermost function the workflow."""
+    if not any(node.seen.may_be_entry for node in tree.nodes):
+        return
+    outermost: dict[str, list[Node]] = {}
+    enclosed: set[Node | None] = set()
+    for node in tree.nodes:
+        if node.parent in enclosed:
+            enclosed.add(node)
+        elif node.seen.kind not in (None, "embedding"):
+            enclosed.add(node)
+            outermost.setdefault(node.span.trace_id, []).append(node)
+    for node, *others in outermost.values():
+        if (seen := node.seen).may_be_entry and seen.kind == "inner" and node.parent and not others:
+            seen.kind, seen.inputs, seen.outputs = "workflow", run_input(seen.arguments), run_output(seen.result)
 
 
 def _doubt_messages(seen: Sighting) -> None:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from ..content import decode
 from ..messages import Message
 from ..record import ModelCall
 from ..sighting import Sighting
+from .executions import agree
 from .nesting import chains
 from .tree import Node, Tree
 
@@ -100,11 +102,24 @@ def _twins(group: list[Node], chain: list[Node]) -> bool:
     """Two instrumentations on one call. Stubs reuse response ids, so the times must overlap too."""
     a, b = group[0], chain[0]
     ids = [{node.seen.response_id for node in nodes} - {None} for nodes in (group[:8], chain)]
-    if not a.overlaps(b):
+    if not a.overlaps(b) or _contradict(a.seen, b.seen):
         return False
     if ids[0] and ids[1]:
         return bool(ids[0] & ids[1])
     return a.span.scope != b.span.scope and b.span.end <= a.span.end and len(group) < 8
+
+
+def _contradict(a: Sighting, b: Sighting) -> bool:
+    """Parallel calls of a scripted model can share an id and token counts, and still ask for different things."""
+    asked = [
+        [(request.name, decode(request.arguments) or None) for m in seen.outputs or () for request in m.requests]
+        for seen in (a, b)
+    ]
+    if all(asked) and any(
+        name != other or not agree(given, also) for (name, given), (other, also) in zip(*asked, strict=False)
+    ):
+        return True
+    return None not in (a.output_tokens, b.output_tokens) and a.output_tokens != b.output_tokens
 
 
 def _combined(group: list[Node]) -> Sighting:

@@ -1,0 +1,27 @@
+"""The real recordings, as files and as requests."""
+
+import json
+from pathlib import Path
+
+TESTS = Path(__file__).parent.parent
+FOLDERS = sorted(
+    path.parent for home in ("captures", "extractor/recordings") for path in (TESTS / home).glob("*/otlp.jsonl")
+)
+_LEVELS = {"resourceSpans": ("scopeSpans", "spans"), "resourceLogs": ("scopeLogs", "logRecords")}
+
+
+def name_of(folder):
+    return f"{folder.parent.name}/{folder.name}"
+
+
+def one_item_each(folder, tag):
+    """A request for each span and log record, with `spangate.session.id` on its resource."""
+    label = {"key": "spangate.session.id", "value": {"stringValue": tag}}
+    for line in (folder / "otlp.jsonl").read_text(encoding="utf-8").splitlines():
+        for signal, groups in json.loads(line).items():
+            scopes, items = _LEVELS[signal]
+            for group in groups:
+                resource = {"attributes": [*group.get("resource", {}).get("attributes", []), label]}
+                for scope in group.get(scopes, []):
+                    for item in scope.get(items, []):
+                        yield {signal: [{"resource": resource, scopes: [scope | {items: [item]}]}]}
