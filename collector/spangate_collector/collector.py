@@ -84,7 +84,8 @@ class Collector:
 
     def _export(self, export: Export) -> Any:
         signal, response = export.signal, export.signal.response()
-        damaged = self._redactor.redact(export) if self._redactor else []
+        kept = signal is not METRICS or self._forwarder
+        damaged = self._redactor.redact(export) if self._redactor and kept else set()
         if signal is METRICS:
             scopes = (scope for resource in export.request.resource_metrics for scope in resource.scope_metrics)
             self._counters.accepted.labels(signal.name).inc(sum(len(scope.metrics) for scope in scopes))
@@ -92,7 +93,7 @@ class Collector:
             result = cut(export)
             accepted = sum(len(piece.items) for piece in result.pieces if piece.kind is not ChunkKind.REJECTION)
             for trace_id in damaged:
-                result.mark(trace_id, "redaction changed what kind of step a span is, or how it ended")
+                result.mark(trace_id, "a redaction rule changed the structure of a step, and not only its content")
             self._counters.stored.labels(signal.name).inc(writer.store(self._database, result.pieces))
             self._counters.accepted.labels(signal.name).inc(accepted)
             if rejected := result.rejected:

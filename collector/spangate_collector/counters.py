@@ -17,5 +17,11 @@ class Counters:
         self.refused = counter("exports_refused", "Whole requests refused, by HTTP status", "signal", "status")
         self.forwarded = counter("forwards", "Requests passed on to --forward: sent, failed or dropped", "outcome")
         self.reports = counter("reports", "Suites evaluated", "verdict")
+        # Prometheus sees no increase in a series that starts at its first event.
+        for outcome in ("sent", "failed", "dropped"):
+            self.forwarded.labels(outcome)
+        for signal in ("traces", "logs"):
+            self.rejected.labels(signal)
+            self.refused.labels(signal, 503)
         self.in_flight = Gauge("spangate_exports_in_flight", "Exports being read or stored", registry=registry)
         self.seconds = Histogram("spangate_export_seconds", "Time to decode and commit an export", registry=registry)

@@ -3,9 +3,10 @@
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
+from zlib import crc32
 
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
@@ -18,8 +19,21 @@ T = TypeVar("T")
 # Well inside an exporter's 10 s, so that it has time left to retry.
 LOCK_SECONDS = 3
 _IN_LIST = 500
-_LOCK_SLOTS = 256
+# PostgreSQL's lock table is small, so a writer with more keys than this locks them all at once.
+_MOST_LOCKS = 128
 _LOCK_SPACE = 0x5350_4754
+# Slot 0 stands for all the others. Taken in order, they cannot deadlock.
+_LOCK = sa.text(
+    "SELECT CASE WHEN slot = 0 AND :some THEN pg_advisory_xact_lock_shared(:space, slot) "
+    "ELSE pg_advisory_xact_lock(:space, slot) END FROM unnest(CAST(:slots AS integer[])) AS slot"
+)
+# A commit must be on disk before it is acknowledged, whatever the cluster's default.
+_BEGIN_ON_POSTGRESQL = (
+    f"SELECT set_config('lock_timeout', '{LOCK_SECONDS}s', true), "
+    "CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END"
+)
+# Without these, a connection to a host that vanished would hold its worker for a quarter of an hour or more.
+_CONNECTION = {"connect_timeout": LOCK_SECONDS, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
 
 
 class DatabaseError(Exception):
@@ -43,10 +57,12 @@ class Database:
     def __init__(self, location: str | Path) -> None:
         url = _url(str(location))
         self.path = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-        self.name = str(self.path or url.render_as_string(hide_password=True))
+        self.name = str(self.path or url.set(drivername="postgresql", query={}).render_as_string(hide_password=True))
         self._writer = threading.Lock()
         if self.path:
-            self.engine = sa.create_engine(url, pool_size=4, max_overflow=-1, connect_args={"timeout": LOCK_SECONDS})
+            self.engine = sa.create_engine(
+                url, pool_size=4, max_overflow=-1, hide_parameters=True, connect_args={"timeout": LOCK_SECONDS}
+            )
             sa.event.listen(self.engine, "connect", _configure_sqlite)
             return
         try:
@@ -56,7 +72,10 @@ class Database:
                 max_overflow=10,
                 pool_timeout=LOCK_SECONDS,
                 pool_pre_ping=True,
-                connect_args={"connect_timeout": LOCK_SECONDS},
+                hide_parameters=True,
+                # A writer must see what the last holder of its lock committed.
+                isolation_level="READ COMMITTED",
+                connect_args={name: value for name, value in _CONNECTION.items() if name not in url.query},
             )
         except ImportError:
             raise DatabaseError("PostgreSQL needs an extra: pip install 'spangate[postgres]'") from None
@@ -70,18 +89,15 @@ class Database:
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that is durable once the block has ended."""
         with _as_busy(), self._turn(), self.engine.begin() as connection:
-            connection.exec_driver_sql(
-                "BEGIN IMMEDIATE" if self.path else f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'"
-            )
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.path else _BEGIN_ON_POSTGRESQL)
             yield connection
 
     def lock(self, connection: sa.Connection, keys: Iterable[bytes]) -> None:
         """Keep other writers off these keys until the transaction ends. SQLite has one writer anyway."""
         if not self.path:
-            # A fixed set of slots, taken in order, can neither deadlock nor fill PostgreSQL's lock table.
-            slots = sorted({sum(key) % _LOCK_SLOTS for key in keys})
-            statement = "SELECT pg_advisory_xact_lock(:space, slot) FROM unnest(CAST(:slots AS integer[])) AS slot"
-            connection.execute(sa.text(statement), {"space": _LOCK_SPACE, "slots": slots})
+            slots = sorted({crc32(key) >> 1 or 1 for key in keys})
+            some = len(slots) <= _MOST_LOCKS
+            connection.execute(_LOCK, {"space": _LOCK_SPACE, "some": some, "slots": [0, *slots] if some else [0]})
 
     def prepare_file(self) -> None:
         """Settings that SQLite keeps in the file. The first two only take effect on an empty one."""
@@ -93,21 +109,16 @@ class Database:
 
     def release_space(self) -> None:
         """Give deleted pages back to the file system. PostgreSQL's autovacuum reuses them by itself."""
-        while self.path:
-            with self._turn(), self.read() as connection:
-                driver: Any = connection.connection.driver_connection
-                try:
+        # When the file is busy, the next deletion frees these pages too.
+        with suppress(BusyError, sqlite3.OperationalError):
+            while self.path:
+                with self._turn(), self.read() as connection:
+                    driver: Any = connection.connection.driver_connection
                     # In slices, so that exports get their turn in between. executescript runs it to the end.
                     driver.executescript("PRAGMA incremental_vacuum(2000)")
-                    if (
-                        driver.execute("PRAGMA auto_vacuum").fetchone()[0]
-                        and driver.execute("PRAGMA freelist_count").fetchone()[0]
-                    ):
-                        continue
-                    driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-                except sqlite3.OperationalError:
-                    pass  # another process has the file; the next deletion frees these pages too
-                return
+                    if not all(driver.execute(f"PRAGMA {p}").fetchone()[0] for p in ("auto_vacuum", "freelist_count")):
+                        driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                        return
 
     def backup(self, target: Path) -> None:
         """A consistent copy of the SQLite file, taken while others write to it."""
@@ -124,8 +135,9 @@ class Database:
             with closing(sqlite_utils.Database(self.path).conn) as source, closing(sqlite3.connect(partial)) as copy:
                 source.backup(copy)
             partial.rename(target)
-        except sqlite3.Error as error:
-            partial.unlink(missing_ok=True)
+        except (sqlite3.Error, OSError) as error:
+            with suppress(OSError):
+                partial.unlink()
             raise DatabaseError(f"cannot back up to {target}: {error}") from None
 
     def close(self) -> None:

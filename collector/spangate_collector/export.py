@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from typing import Any
 
+from spangate_extractor.identity import SESSION_ID
 from spangate_extractor.otlp_json import to_json
 
 from .reader import Chunk
@@ -20,11 +21,13 @@ def otlp_lines(chunks: Iterable[Chunk]) -> Iterator[str]:
 
 def _stand_in(rejection: Chunk) -> Any:
     """A span with dropped attributes, so that the file does not look more complete than the session is."""
+    named = [{"key": SESSION_ID, "value": {"string_value": name}} for _, name in rejection.rejections() if name]
     span = {
         "trace_id": rejection.trace_id,
         "span_id": blake2b(rejection.compressed, digest_size=8).digest(),
         "parent_span_id": b"rejected",
         "name": f"rejected: {'; '.join(rejection.parse())}",
+        "attributes": named[:1],
         "dropped_attributes_count": 1,
     }
     return TRACES.request(resource_spans=[{"scope_spans": [{"spans": [span]}]}])

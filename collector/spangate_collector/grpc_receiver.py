@@ -25,6 +25,8 @@ def grpc_server(
     threads = ThreadPoolExecutor(MOST_IN_FLIGHT + 8, thread_name_prefix="grpc")
     # With port reuse, a second server would silently take half of the connections.
     options = [("grpc.max_receive_message_length", collector.limit), ("grpc.so_reuseport", 0)]
+    # A sender that vanished in mid-request would keep its place in the queue for the default two hours.
+    options.append(("grpc.keepalive_time_ms", 60_000))
     handlers = [
         # On the wire a stream of one message is a unary call. Taking it as a stream lets it be refused unread.
         grpc.method_handlers_generic_handler(
@@ -43,9 +45,7 @@ def _export(collector: Collector, tokens: Tokens, signal: Signal, bodies: Iterat
     try:
         tokens.check(dict(context.invocation_metadata()).get("authorization"), Right.INGEST)
         with collector.admit() as account:
-            if (body := next(bodies, None)) is None:
-                raise BusyError("the request did not arrive whole")
-            account(len(body))
+            account(len(body := _body(bodies)))
             return collector.export(lambda: from_protobuf(signal, body)).SerializeToString()
     except ExportError as error:
         collector.note_refusal(signal, error)
@@ -56,3 +56,11 @@ def _export(collector: Collector, tokens: Tokens, signal: Signal, bodies: Iterat
             trailers.append(("google.rpc.retryinfo-bin", RETRY_INFO.SerializeToString()))
         context.set_trailing_metadata(trailers)
         context.abort(_CODES[error.grpc_code], status.message)
+
+
+def _body(bodies: Iterator[bytes]) -> bytes:
+    """When the message is over the limit or cannot be inflated, gRPC has answered already."""
+    try:
+        return next(bodies)
+    except (StopIteration, grpc.RpcError):
+        raise BusyError("the request did not arrive whole") from None

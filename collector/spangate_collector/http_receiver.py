@@ -12,7 +12,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from .collector import MOST_IN_FLIGHT, Collector
-from .decode import from_json, from_protobuf, inflate, too_large
+from .compression import inflate, too_large
+from .decode import from_json, from_protobuf
 from .errors import RETRY_SECONDS, BusyError, ExportError, UnsupportedError, WrongMethodError
 from .signals import SIGNALS, Signal
 from .status import status_of

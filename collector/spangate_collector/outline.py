@@ -18,7 +18,8 @@ from .tables import ALIAS
 
 # Span id, parent id, checksum of the content, checksum of the response id, position in `claims`.
 _ENTRY = struct.Struct("<8s8sIII")
-_MOST_SERVICES = 8
+# The names are part of an index, and PostgreSQL's take no more than about 2,700 bytes.
+_SERVICES_BYTES = 2400
 
 
 @dataclass(slots=True)
@@ -81,7 +82,14 @@ class Outline:
             "arrived_ns": now,
             "span_count": len(spans),
             "chunk_count": self.chunk_count,
-            "services": to_json(sorted(self.services)[:_MOST_SERVICES]).decode(),
+            "services": _services_text(self.services),
             "facts": to_json([claims, sorted(self.keys), self.start]),
             "outline": self._stored + b"".join([_ENTRY.pack(*entry) for entry in added]),
         }
+
+
+def _services_text(services: set[str]) -> str:
+    names = sorted(services)
+    while len(text := to_json(names)) > _SERVICES_BYTES:
+        del names[len(names) * 9 // 10 :]
+    return text.decode()

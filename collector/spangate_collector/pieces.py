@@ -1,7 +1,8 @@
 """A request cut into one piece for each trace, with the little that the session index needs from it."""
 
+import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import blake2b
@@ -13,7 +14,8 @@ from spangate_extractor.content import label
 from spangate_extractor.identity import Claim
 from spangate_extractor.telemetry import UNTIMED, read_attributes, valid_id
 
-from .decode import Export, check_count
+from .bounds import KEY_BYTES, check_copies, check_count
+from .decode import Export
 from .signals import TRACES
 from .tables import ABOUT_RESPONSE, ABOUT_SESSION, ABOUT_TRACE, LABEL, ChunkKind
 from .wire import Envelope, Heads
@@ -21,8 +23,11 @@ from .wire import Envelope, Heads
 # In place of a response id's checksum, this marks an item that is not a span.
 NOT_A_SPAN = 2**32 - 1
 _NO_SPAN = bytes(8)
+_INVALID_ID = "a span's trace id or span id is invalid"
 LATEST = 2**63 - 1
 _LONGEST_SERVICE = 200
+# With the longest value, a key of this many bytes still fits PostgreSQL's index.
+_LONGEST_LABEL = 500
 
 
 class Item(NamedTuple):
@@ -69,6 +74,8 @@ class Cut:
     pieces: list[Piece] = field(default_factory=list)
     # How many items were left out, by reason.
     rejected: Counter[str] = field(default_factory=Counter)
+    _marked: set[tuple[bytes, str]] = field(default_factory=set)
+    _copied: int = 0
 
     def reject(self, trace_id: bytes, reason: str) -> None:
         self.rejected[reason] += 1
@@ -76,8 +83,22 @@ class Cut:
 
     def mark(self, trace_id: bytes, reason: str) -> None:
         """Note a loss on its trace, so that no check takes the rest for the whole."""
-        if valid_id(trace_id, 16):
+        if valid_id(trace_id, 16) and (trace_id, reason) not in self._marked:
+            self._marked.add((trace_id, reason))
             self.pieces.append(rejection_piece(trace_id, [reason.encode()]))
+
+    def mark_sessions(self, claims: Iterable[Claim], reason: str) -> None:
+        """Note a loss on the sessions that it named: its trace may be unknown, or have no other span that names them.
+
+        The note is a trace of its own, without spans, so it neither moves a real trace nor makes a session.
+        """
+        for claim in claims:
+            trace_id = blake2b(claim.value.encode(), digest_size=16, person=b"rejected").digest()
+            self.mark(trace_id, f"{reason}\t{json.dumps(claim.value)}")
+
+    def copy(self, size: int) -> None:
+        self._copied += size
+        check_copies(self._copied)
 
 
 class _Origin(NamedTuple):
@@ -86,16 +107,21 @@ class _Origin(NamedTuple):
     services: set[str]
     timed: bool
     digest: int
+    # What each trace's copy of it costs.
+    size: int
 
 
 def cut(export: Export) -> Cut:
     envelope = Envelope.FromString(export.body)
     check_count(envelope)
     result = Cut()
-    noun = "span" if export.signal is TRACES else "log record"
+    reason = f"a {'span' if export.signal is TRACES else 'log record'} could not be decoded"
     for unreadable in export.unreadable:
-        result.reject(unreadable.trace_id, f"a {noun} could not be decoded")
-    result.pieces += _cut_spans(export, envelope, result) if export.signal is TRACES else _cut_logs(export, envelope)
+        result.reject(unreadable.trace_id, reason)
+    for owner in export.owners:
+        result.mark_sessions(identity.claims(read_attributes(owner.values)), reason)
+    pieces = (_cut_spans if export.signal is TRACES else _cut_logs)(export, envelope, result)
+    result.pieces += pieces
     return result
 
 
@@ -113,7 +139,17 @@ def requests_of(pieces: list[Piece]) -> Iterator[bytes]:
 
 
 def rejection_piece(trace_id: bytes, reasons: list[bytes]) -> Piece:
-    return Piece(trace_id, ChunkKind.REJECTION, [_by_content(reason, 0, (), (None, None)) for reason in reasons])
+    piece = Piece(trace_id, ChunkKind.REJECTION)
+    for line in reasons:
+        claims = identity.claims({identity.SESSION_ID: read_rejection(line)[1]})
+        piece.items.append(_by_content(line, 0, claims, (None, None)))
+    return piece
+
+
+def read_rejection(line: bytes) -> tuple[str, str | None]:
+    """Its reason, and the session that it names, if any."""
+    reason, _, session = line.decode().partition("\t")
+    return reason, json.loads(session) if session else None
 
 
 def _cut_spans(export: Export, envelope: Any, result: Cut) -> list[Piece]:
@@ -130,7 +166,8 @@ def _cut_spans(export: Export, envelope: Any, result: Cut) -> list[Piece]:
                 trace_id, span_id = head.trace_id, head.span_id
                 piece = touched.get(trace_id)
                 if len(span_id) != 8 or span_id == _NO_SPAN or (piece is None and not valid_id(trace_id, 16)):
-                    result.reject(trace_id, "a span's trace id or span id is invalid")
+                    result.reject(trace_id, _INVALID_ID)
+                    result.mark_sessions(identity.claims(read_attributes(span.attributes)) + origin.claims, _INVALID_ID)
                     continue
                 if piece is None:
                     piece = touched[trace_id] = pieces.setdefault(trace_id, Piece(trace_id, ChunkKind.SPANS))
@@ -154,18 +191,21 @@ def _cut_spans(export: Export, envelope: Any, result: Cut) -> list[Piece]:
                 piece.items.append(
                     Item(span_id, head.parent_id[:8], crc32(raw, origin.digest), response, claims, raw, home)
                 )
+            result.copy(_scope_size(scope) * min(len(scope.items), len(touched)))
+        result.copy(origin.size * len(touched))
         for piece in touched.values():
             piece.keys |= origin.keys
             piece.services |= origin.services
     return list(pieces.values())
 
 
-def _cut_logs(export: Export, envelope: Any) -> list[Piece]:
+def _cut_logs(export: Export, envelope: Any, result: Cut) -> list[Piece]:
     pieces: dict[object, Piece] = {}
     for resource, parsed_resource in zip(envelope.resources, export.request.resource_logs, strict=True):
         origin = _origin(resource, parsed_resource)
         for scope, parsed in zip(resource.scopes, parsed_resource.scope_logs, strict=True):
             home = (resource, scope)
+            copy_size = origin.size + _scope_size(scope)
             for raw, log in zip(scope.items, parsed.log_records, strict=True):
                 pairs = log.attributes
                 attributes = read_attributes(
@@ -174,17 +214,24 @@ def _cut_logs(export: Export, envelope: Any) -> list[Piece]:
                 claims = identity.claims(attributes) + origin.claims
                 if valid_id(log.trace_id, 16):
                     piece = pieces.setdefault(log.trace_id, Piece(log.trace_id, ChunkKind.LOGS))
-                    piece.items.append(_by_content(raw, origin.digest, identity.from_log(claims), home))
-                    continue
-                about = {(ABOUT_SESSION, claim.value) for claim in claims}
-                if response_id := label(attributes.get(identity.RESPONSE_ID)):
-                    about.add((ABOUT_RESPONSE, response_id[:500]))
-                piece = pieces.setdefault(frozenset(about), Piece(b"", ChunkKind.LOGS, keys=about))
-                piece.items.append(_by_content(raw, origin.digest, (), home))
+                    claims = identity.from_log(claims)
+                else:
+                    about = {(ABOUT_SESSION, claim.value) for claim in claims}
+                    if response_id := label(attributes.get(identity.RESPONSE_ID)):
+                        about.add((ABOUT_RESPONSE, response_id[:500]))
+                    piece, claims = pieces.setdefault(frozenset(about), Piece(b"", ChunkKind.LOGS, keys=about)), ()
+                if not piece.items or piece.items[-1].home is not home:
+                    result.copy(copy_size)
+                piece.items.append(_by_content(raw, origin.digest, claims, home))
     for piece in pieces.values():
         # Records of no trace are filed under an id made from their content, so that a resend finds them.
-        piece.trace_id = piece.trace_id or blake2b(b"".join(i.span_id for i in piece.items), digest_size=16).digest()
+        piece.trace_id = piece.trace_id or _content_id(piece)
     return list(pieces.values())
+
+
+def _content_id(piece: Piece) -> bytes:
+    """With the resources' digests, since equal records of two sessions may differ in nothing else."""
+    return blake2b(b"".join(item.span_id + item.digest.to_bytes(4) for item in piece.items), digest_size=16).digest()
 
 
 def _by_content(raw: bytes, digest: int, claims: tuple[Claim, ...], home: tuple[Any, Any]) -> Item:
@@ -196,17 +243,24 @@ def _by_content(raw: bytes, digest: int, claims: tuple[Claim, ...], home: tuple[
 def _origin(resource: Any, parsed: Any) -> _Origin:
     attributes = read_attributes(parsed.resource.attributes)
     service = label(attributes.get("service.name"))
+    keys = _label_keys(attributes)
     return _Origin(
         identity.claims(attributes, resource=True),
-        _label_keys(attributes),
+        keys,
         {service[:_LONGEST_SERVICE]} if service else set(),
         UNTIMED not in attributes,
-        crc32(resource.resource),
+        crc32(raw := resource.resource),
+        len(raw) + len(resource.schema_url) + KEY_BYTES * len(keys),
     )
 
 
+def _scope_size(scope: Any) -> int:
+    return len(scope.scope) + len(scope.schema_url)
+
+
 def _label_keys(attributes: dict[str, Any]) -> set[tuple[str, str]]:
-    return {(LABEL + key, value) for key, value in identity.labels(attributes).items()}
+    labels = identity.labels(attributes).items()
+    return {(LABEL + key, value) for key, value in labels if len(key.encode()) <= _LONGEST_LABEL}
 
 
 def _is_wanted(key: str) -> bool:

@@ -11,6 +11,7 @@ from spangate_extractor.identity import CASE, RESPONSE_ID, RUN_ID
 from spangate_extractor.telemetry import Telemetry, read_spans
 
 from .database import Database, in_batches
+from .pieces import read_rejection
 from .signals import LOGS, TRACES
 from .tables import ABOUT_RESPONSE, ABOUT_SESSION, ABOUT_TRACE, ALIAS, LABEL, ChunkKind, chunks, trace_keys, traces
 
@@ -67,10 +68,14 @@ class Chunk(NamedTuple):
 
     def parse(self) -> Any:
         """The OTLP request, or the reasons for a rejection."""
-        body = zstandard.decompress(self.compressed)
         if self.kind == ChunkKind.REJECTION:
-            return body.decode().split("\n")
-        return (TRACES if self.kind == ChunkKind.SPANS else LOGS).request.FromString(body)
+            return [reason for reason, _ in self.rejections()]
+        return (TRACES if self.kind == ChunkKind.SPANS else LOGS).request.FromString(
+            zstandard.decompress(self.compressed)
+        )
+
+    def rejections(self) -> list[tuple[str, str | None]]:
+        return [read_rejection(line) for line in zstandard.decompress(self.compressed).split(b"\n")]
 
 
 @dataclass(slots=True)
@@ -142,6 +147,8 @@ class Reader:
             for session in sessions:
                 loaded.append(each := Loaded(Telemetry(), []))
                 _add(each, [chunk for trace_id in session.trace_ids for chunk in own.get(trace_id, ())], feedback=False)
+                if not all(trace_id in own for trace_id in session.trace_ids):
+                    each.telemetry.rejections.append("a trace was deleted while it was being read")
             if connection.scalar(_ANY_FEEDBACK):
                 for session, each in zip(sessions, loaded, strict=True):
                     found = _chunks(connection, _feedback_on(connection, session, each.telemetry))
@@ -186,7 +193,7 @@ def _feedback_on(connection: sa.Connection, session: Stored, telemetry: Telemetr
     wanted = {
         ABOUT_SESSION: [session.session_id, *aliases],
         ABOUT_TRACE: [trace_id.hex() for trace_id in session.trace_ids],
-        ABOUT_RESPONSE: sorted(responses),
+        ABOUT_RESPONSE: sorted(response[:500] for response in responses),
     }
     found = {row.trace_id for key, values in wanted.items() for row in _select(connection, _BY_KEY, values, key=key)}
     return found - set(session.trace_ids)

@@ -9,19 +9,26 @@ import regex
 Action = Literal["drop", "hash", "mask"]
 
 # Each begins with a look-behind or a fixed prefix, so that a long word is not tried from every letter.
-_EMAIL = r"(?<![\w.%+-])[\w.%+-]++@[\w-]++(?:\.[\w-]++)+"
+_EMAIL = r"(?<![\w.+-])[\w.+-]++(?:%(?!40)[\w.+-]++){0,20}+(?:@|%40)[\w-]++(?:\.[\w-]++)+"
+_KEY_FORMS = (
+    r"(?:sk|pk|rk)[-_][A-Za-z0-9_-]{20,}",
+    r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|hf_[A-Za-z0-9]{20,}|xox[abprs]-[\w-]{10,}",
+    r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}",
+    r"(?<!-)eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
+    r"(?i:bearer\s++)\K[\w.~+/-]{16,}=*",
+    r"(?i:authorization:\s*+basic\s++)\K[\w+/]{8,}=*",
+    r"""(?i:password|passwd|api[_-]?key)[ \t]*+[:=][ \t]*+["']?+\K[^\s"']++""",
+)
 _SECRETS = (
-    r"\b(?:sk|pk|rk)[-_](?:[A-Za-z0-9_-]{20,})",
-    r"\b(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|hf_[A-Za-z0-9]{20,}|xox[abprs]-[\w-]{10,})",
-    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{35}",
-    r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
-    r"(?i:\bbearer\s+)\K[\w.~+/-]{16,}=*",
-    r"://[^\s/:@]++:\K[^\s/@]++(?=@)",
+    # At the start of a word. In a repr, or JSON that was cut short, a line starts after the letter of an escape.
+    rf"(?:\b|(?<=\\[nrt]))(?:{'|'.join(_KEY_FORMS)})",
+    r"://[^\s/:@]*+:\K[^\s/@]++(?=@)",
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)",
 )
 _SECRET_KEYS = (
-    *("*password", "*passwd", "*secret", "*secret_key", "*private_key", "*authorization", "*cookie"),
-    *("*api_key", "*api-key", "*apikey", "*access_token", "*refresh_token", "*auth_token"),
+    *("*password", "*passwd", "*passphrase", "*secret", "*authorization", "*cookie", "token", "*.token"),
+    *(f"*{kind}{joint}key" for kind in ("api", "secret", "private", "access") for joint in ("", "[_-]")),
+    *(f"*{kind}{joint}token" for kind in ("api", "access", "refresh", "auth", "session") for joint in ("", "[_-]")),
 )
 PRESETS = {
     "emails": [f"mask:pattern={_EMAIL}"],
@@ -51,6 +58,8 @@ class Rules:
 def parse_rules(given: list[str]) -> Rules:
     names = [each for text in given for each in (text.split(",") if ":" not in text else [text])]
     names = [name.strip() for name in names if name.strip()]
+    if not names:
+        raise RuleError(f"--redact needs a rule, such as {', '.join(PRESETS)}")
     found: dict[str, list[Rule]] = {"attribute": [], "pattern": []}
     for text in (rule for name in names for rule in PRESETS.get(name, [name])):
         head, _, subject = text.partition("=")

@@ -3,6 +3,7 @@
 `Envelope` keeps each span, log record or metric as raw bytes; the three signals number their fields alike.
 `Heads` shows a span's ids, start and attribute keys. It declares the repeated `attributes` field as a single
 message, which protobuf fills by merging: all the keys come out as one list.
+The `Remains` views show what is still readable of something that is not.
 """
 
 from typing import Any
@@ -26,7 +27,9 @@ _MESSAGES = {
         9: "Keys attributes",
     },
     "Keys": {1: "repeated bytes keys"},
-    "LogHead": {9: "bytes trace_id"},
+    "SpanRemains": {1: "bytes trace_id", 9: "repeated bytes attributes"},
+    "LogRemains": {9: "bytes trace_id", 6: "repeated bytes attributes"},
+    "ResourceRemains": {1: "repeated bytes attributes"},
 }
 
 
@@ -46,7 +49,11 @@ def _pool() -> descriptor_pool.DescriptorPool:
 
 
 _POOL = _pool()
-Envelope: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Envelope"))
-Heads: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Heads"))
-SpanHead: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("SpanHead"))
-LogHead: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("LogHead"))
+
+
+def _view(name: str) -> Any:
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(name))
+
+
+Envelope, Heads = _view("Envelope"), _view("Heads")
+SpanRemains, LogRemains, ResourceRemains = _view("SpanRemains"), _view("LogRemains"), _view("ResourceRemains")

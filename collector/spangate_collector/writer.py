@@ -13,7 +13,10 @@ from .decode import from_protobuf
 from .outline import Outline
 from .pieces import Piece, cut, rejection_piece
 from .signals import LOGS, TRACES
-from .tables import ChunkKind, chunks, rejections, trace_keys, traces
+from .tables import ABOUT_SESSION, ABOUT_TRACE, ChunkKind, chunks, rejections, trace_keys, traces
+
+# A server in another process looks for SQLite's write lock every 100 ms, so `reindex` leaves it free for longer.
+_WORK_SECONDS, _PAUSE_SECONDS = 0.5, 0.12
 
 _EXISTING = sa.select(traces).where(traces.c.trace_id.in_(sa.bindparam("ids", expanding=True)))
 _UPDATE = traces.update().where(traces.c.trace_id == sa.bindparam("id"))
@@ -62,17 +65,31 @@ def note_rejections(database: Database, signal: str, reasons: Counter[str]) -> N
 
 
 def delete_traces(database: Database, trace_ids: Iterable[bytes]) -> None:
-    """All in one transaction: half a session must never be left to be judged."""
-    ids = list(trace_ids)
+    """All in one transaction: half a session must never be left to be judged.
+
+    So a trace that evaluates one of the others stays, when it is also part of a session that stays.
+    """
+    ids = set(trace_ids)
+    sibling = traces.alias()
+    evaluating = sa.exists().where(trace_keys.c.trace_id == traces.c.trace_id, trace_keys.c.key == ABOUT_TRACE)
+    pairs = sa.select(traces.c.trace_id, sibling.c.trace_id).join(sibling, sibling.c.session_id == traces.c.session_id)
     with database.write() as connection:
         database.lock(connection, ids)
-        _delete(connection, ids)
+        queries = (pairs.where(traces.c.trace_id.in_(batch), evaluating) for batch in in_batches(ids))
+        needed = {own for query in queries for own, other in connection.execute(query) if other not in ids}
+        _delete(connection, ids - needed)
 
 
 def expire(database: Database, before_ns: int) -> int:
     """Delete the sessions of which nothing has arrived since then, and give their number."""
     other = traces.alias()
-    active = sa.exists().where(other.c.session_id == traces.c.session_id, other.c.arrived_ns >= before_ns)
+    recent = other.c.arrived_ns >= before_ns
+    # Log records of no trace stay for as long as the session that they name.
+    about = (trace_keys.c.trace_id == traces.c.trace_id, trace_keys.c.key == ABOUT_SESSION)
+    active = sa.or_(
+        sa.exists().where(other.c.session_id == traces.c.session_id, recent),
+        sa.exists().where(*about, other.c.session_id == trace_keys.c.value, recent),
+    )
     with database.read() as connection:
         stale = connection.scalars(
             sa.select(traces.c.session_id).where(traces.c.arrived_ns < before_ns, ~active).distinct()
@@ -87,8 +104,11 @@ def expire(database: Database, before_ns: int) -> int:
 
 def reindex(database: Database) -> int:
     """Rebuild the session index from the stored chunks, and give the number of traces."""
-    after, total = b"", 0
+    after, total, paused = b"", 0, time.monotonic()
     while True:
+        if database.path and time.monotonic() - paused > _WORK_SECONDS:
+            time.sleep(_PAUSE_SECONDS)
+            paused = time.monotonic()
         with database.write() as connection:
             page = sa.select(chunks.c.trace_id).where(chunks.c.trace_id > after).distinct().order_by(chunks.c.trace_id)
             ids = connection.scalars(page.limit(100)).all()
@@ -97,9 +117,9 @@ def reindex(database: Database) -> int:
             database.lock(connection, ids)
             arrivals = sa.select(traces.c.trace_id, traces.c.arrived_ns).where(traces.c.trace_id.in_(ids))
             arrived = {row.trace_id: row.arrived_ns for row in connection.execute(arrivals)}
-            outlines = {trace_id: Outline(trace_id) for trace_id in ids}
+            outlines: dict[bytes, Outline] = {}
             for chunk in connection.execute(sa.select(chunks).where(chunks.c.trace_id.in_(ids)).order_by(chunks.c.seq)):
-                outline = outlines[chunk.trace_id]
+                outline = outlines.setdefault(chunk.trace_id, Outline(chunk.trace_id))
                 for piece in _pieces_of(chunk):
                     outline.add(piece)
                 outline.chunk_count = chunk.seq

@@ -13,14 +13,13 @@ from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import uvicorn
 
-from spangate_collector.errors import BusyError
-
 from .api.app import create_app
 from .assembly import Assembly
-from .relay import HttpOrGrpc
+from .relay import BoundedHttp, HttpOrGrpc
 from .settings import SettingsError, is_loopback
 
 if TYPE_CHECKING:
@@ -42,6 +41,8 @@ class Server:
             raise SettingsError(
                 f"--host {settings.host} is open to the network: set SPANGATE_TOKEN, or add --allow-unauthenticated"
             )
+        if (to := urlsplit(settings.forward or "")).port == settings.http_port and is_loopback(to.hostname or ""):
+            raise SettingsError(f"--forward names this server's own port, {to.port}; give the other backend's URL")
         tls = self._tls()
         self._socket = _listen(settings.host, settings.http_port, "--http-port")
         bound, http_port = self._socket.getsockname()[:2]
@@ -53,7 +54,7 @@ class Server:
         self.grpc_address = _address(host, grpc_port) if self._grpc else None
         config = uvicorn.Config(
             create_app(assembly, self._stopping),
-            http=partial(HttpOrGrpc, (host, grpc_port)) if self._grpc and not tls else "httptools",  # type: ignore[arg-type]
+            http=partial(HttpOrGrpc, (host, grpc_port)) if self._grpc and not tls else BoundedHttp,  # type: ignore[arg-type]
             ws="none",
             lifespan="off",
             log_config=None,
@@ -108,7 +109,7 @@ class Server:
         while not self._stopping.is_set():
             try:
                 self._assembly.service.expire(age)
-            except BusyError as error:
+            except Exception as error:  # whatever went wrong, retention must not end unnoticed
                 logger.warning("old sessions could not be deleted this time: %s", error)
             self._stopping.wait(min(max(age.total_seconds() / 10, 1), _LONGEST_BETWEEN_SWEEPS))
 

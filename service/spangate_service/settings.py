@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -39,9 +40,26 @@ def _rules(value: Any) -> Any:
 
 
 def _http_url(url: str) -> str:
-    if (parts := urlsplit(url)).scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    parts = urlsplit(url := url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not url.isprintable():
         raise ValueError("expected a URL that starts with http:// or https://")
     return url
+
+
+def _read_headers(text: str) -> dict[str, str]:
+    """As in OTEL_EXPORTER_OTLP_HEADERS: KEY=VALUE pairs, with commas between and percent-encoding within."""
+    headers = {}
+    for pair in _names(text):
+        key, equals, value = (unquote(part).strip() for part in pair.partition("="))
+        if not (equals and re.fullmatch(r"[\w.-]+", key, re.ASCII) and value.isascii() and value.isprintable()):
+            raise ValueError("expected KEY=VALUE pairs in printable ASCII, with commas between them")
+        headers[key] = value
+    return headers
+
+
+def _headers(secret: SecretStr) -> SecretStr:
+    _read_headers(secret.get_secret_value())
+    return secret
 
 
 def _token(value: Any) -> Any:
@@ -79,8 +97,7 @@ class Settings(BaseSettings):
     redact_key: SecretStr | None = None
     retain: Annotated[timedelta, BeforeValidator(_age)] | None = None
     forward: Url | None = None
-    # As in OTEL_EXPORTER_OTLP_HEADERS: KEY=VALUE pairs, with commas between and percent-encoding within.
-    forward_headers: SecretStr | None = None
+    forward_headers: Annotated[SecretStr, AfterValidator(_headers)] | None = None
 
     judge_url: Url | None = None
     judge_model: str | None = None
@@ -104,9 +121,7 @@ class Settings(BaseSettings):
 
     @property
     def headers_to_forward(self) -> dict[str, str]:
-        text = self.forward_headers.get_secret_value() if self.forward_headers else ""
-        pairs = (pair.partition("=") for pair in _names(text))
-        return {unquote(key).strip(): unquote(value).strip() for key, _, value in pairs}
+        return _read_headers(self.forward_headers.get_secret_value()) if self.forward_headers else {}
 
 
 def read_settings(**given: Any) -> Settings:
