@@ -24,7 +24,7 @@ REJECTIONS = [
     ("TestEmbedder", "no-truncation", "long_and_non_english_text_is_accepted", "too long"),
     ("TestEmbedder", "pads-an-empty-batch", "no_texts_give_no_vectors", "0 text(s) gave 1"),
     ("TestStore", "left-over-data", "an_empty_store_finds_nothing", "must give an empty store"),
-    ("TestStore", "cuts-payloads", "ids_and_payloads_come_back_unchanged", "At index 0 diff"),
+    ("TestStore", "cuts-payloads", "ids_and_payloads_come_back_unchanged", "assert [('docs/"),
     ("TestStore", "insert-only", "an_upsert_replaces_the_entry", "'east' != 'near'"),
     ("TestStore", "cuts-vectors", "a_vector_of_another_size_is_refused", "DID NOT RAISE"),
     ("TestStore", "never-deletes", "a_deleted_entry_is_not_found", "'east' != 'near'"),
@@ -68,6 +68,8 @@ def results(tmp_path_factory: pytest.TempPathFactory) -> Results:
     """One real pytest process. That it ends at all shows that a hung call does not keep it alive."""
     report, broken = tmp_path_factory.mktemp("contracts") / "junit.xml", Path(__file__).with_name("broken.py")
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=line", f"--junitxml={report}"]
+    # The other plugins that happen to be installed take longer to load than these tests to run.
+    command += ["--disable-plugin-autoload", "-p", "spangate.pytest_plugin"]
     chosen = [f"{owner}::test_{test}[{fault}]" for owner, fault, test, _ in REJECTIONS]
     chosen += [f"TestModel::{test}[cut-arguments]" for test in vars(contracts.LLMContract) if test.startswith("test_")]
     command += [f"{broken}::{each}" for each in dict.fromkeys([*chosen, *HANGING])]

@@ -1,0 +1,154 @@
+"""The method in three runs of the reference agent, against a real server: `python -m examples.demo [--keep]`.
+
+The agent exports over OTLP/gRPC with the OpenTelemetry SDK, and the suite goes to `POST /assert`.
+"""
+
+import argparse
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import httpx
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from ruamel.yaml import YAML
+
+from spangate_service.formats import render
+from spangate_service.report import Report, read_report
+
+from .support_agent.settings import Settings
+from .support_agent.support import SupportAgent
+
+SUITE = Path(__file__).parent / "support_agent" / "suite.yaml"
+BAD_CHUNKING, FIXED_CHUNKING = "fixed:100", "sentence"
+_BASELINE = "production"
+_START_SECONDS = 60
+
+
+class Demo:
+    def __init__(self, http: httpx.Client, provider: TracerProvider) -> None:
+        self._http, self._provider = http, provider
+        self._suite = YAML(typ="safe").load(SUITE)
+        # Contracts are commands, which `spangate run` runs on the client. A change of chunking selects none.
+        del self._suite["contracts"]
+
+    def tell(self) -> None:
+        _heading("1. The agent as it ships, with one chunk for each paragraph")
+        shipped = self._run("paragraph")
+        _expect(shipped.verdict == "pass", "the agent as it ships should pass")
+        _answered(self._http.put(f"/baselines/{_BASELINE}", json={"report_id": shipped.id}))
+        print(f"Promoted to the baseline {_BASELINE!r}.")
+
+        _heading(f"2. To save tokens, a change cuts chunks at a fixed length ({BAD_CHUNKING})")
+        bad = self._run(BAD_CHUNKING, baseline=_BASELINE, changes=["chunking"])
+        _expect(bad.verdict == "fail", "the gate should block the bad chunking")
+        _expect(_blames_the_retrieval(bad), "the report should name the retrieval as the step that changed")
+
+        _heading("3. The fix keeps the chunks small, and cuts them where a sentence ends")
+        fixed = self._run(FIXED_CHUNKING, baseline=_BASELINE, changes=["chunking"])
+        _expect(fixed.verdict == "pass", "the fix should pass")
+
+        _heading("The gate blocked the change that lost a fact, and passed its fix.")
+
+    def _run(self, chunking: str, **options: Any) -> Report:
+        agent, run_id = SupportAgent(Settings(chunking=chunking)), f"demo-{uuid4().hex[:8]}"
+        for case in self._suite["cases"]:
+            session_id = f"sess_{uuid4().hex[:8]}"
+            labels = {"spangate.run.id": run_id, "test.case.name": case["id"]}
+            for message in [case["input"]] if isinstance(case["input"], str) else case["input"]:
+                with self._provider.get_tracer(__name__).start_as_current_span(case["id"], attributes=labels):
+                    agent(message, session_id)
+        # An acknowledged span is stored, so there is nothing to sleep for after this.
+        self._provider.force_flush()
+        request = {"suite": self._suite, "run_id": run_id, "finished": True, "configuration": {"chunking": chunking}}
+        report = read_report(_answered(self._http.post("/assert", json=request | options)).json())
+        _show(report)
+        return report
+
+
+def _show(report: Report) -> None:
+    """The text report, without what would only repeat from one run to the next."""
+    shown = replace(report, samples=[], configuration={}, layers={})
+    *lines, verdict = render(shown, "text", colour=sys.stdout.isatty()).splitlines()
+    kept = [line for line in lines if not (report.gate and "PASS" in line)]
+    print("\n".join([*kept, verdict]).lstrip())
+
+
+def _blames_the_retrieval(report: Report) -> bool:
+    blocked = {finding.case for finding in report.gate.blocking} if report.gate else set()
+    earlier = [case.baseline for case in report.cases if case.id in blocked and case.layer == "retrieval"]
+    return any(each and each.difference and "the retrieval" in each.difference.summary for each in earlier)
+
+
+def _heading(text: str) -> None:
+    print(f"\n== {text}\n", flush=True)
+
+
+def _expect(held: bool, what: str) -> None:
+    if not held:
+        raise SystemExit(f"The demo failed: {what}.")
+
+
+def _answered(response: httpx.Response) -> httpx.Response:
+    _expect(response.is_success, f"{response.url.path} answered HTTP {response.status_code}: {response.text}")
+    return response
+
+
+@contextmanager
+def _server() -> Iterator[tuple[str, str]]:
+    """The HTTP and gRPC addresses of `spangate serve`, on a temporary database."""
+    with tempfile.TemporaryDirectory(prefix="spangate-demo-") as folder:
+        log = Path(folder) / "server.log"
+        flags = ["--db", str(Path(folder) / "spangate.db"), "--http-port", "0", "--grpc-port", "0"]
+        with log.open("w") as file:
+            process = subprocess.Popen([sys.executable, "-m", "spangate", "serve", *flags], stdout=file, stderr=file)
+        try:
+            deadline = time.monotonic() + _START_SECONDS
+            while "spangate is ready" not in (text := log.read_text()):
+                _expect(process.poll() is None and time.monotonic() < deadline, f"the server did not start:\n{text}")
+                time.sleep(0.05)
+            yield re.findall(r"HTTP +(\S+)", text)[0], re.findall(r"gRPC +(\S+)", text)[0]
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m examples.demo", description="Gate a bad chunking change.")
+    parser.add_argument("--keep", action="store_true", help="keep the server running, to look at its pages")
+    keep = parser.parse_args().keep
+    # Settings meant for a real server, exporter or model must not reach this one.
+    for name in [name for name in os.environ if name.startswith(("SPANGATE_", "OTEL_", "SUPPORT_"))]:
+        del os.environ[name]
+    os.environ.update(no_grpc_proxy="127.0.0.1")
+    # As Ctrl-C does, so that the server and its database go too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with _server() as (url, grpc), httpx.Client(base_url=url, timeout=60, trust_env=False) as http:
+        print(f"spangate is at {url}, and takes OTLP/gRPC at {grpc}.")
+        provider = TracerProvider(resource=Resource.create({"service.name": "support-agent"}))
+        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(grpc, insecure=True)))
+        trace.set_tracer_provider(provider)
+        Demo(http, provider).tell()
+        provider.shutdown()
+        if keep:
+            with suppress(KeyboardInterrupt):
+                print(f"The reports and sessions are at {url}/ui until you press Ctrl-C.", flush=True)
+                while True:
+                    time.sleep(1)
+
+
+if __name__ == "__main__":
+    main()
