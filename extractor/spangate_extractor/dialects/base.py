@@ -22,6 +22,8 @@ class Dialect(ABC):
     exclusive: ClassVar[bool] = False
     # Whether users add its attributes to other dialects' spans, so that it reads those of an exclusive one too.
     universal: ClassVar[bool] = False
+    # Whether each of its spans is exactly one exchange, so that the merger need not infer where one ends.
+    frames_exchange: ClassVar[bool] = False
     # The attributes that `session_ids` needs. Ingest decodes no others.
     session_keys: ClassVar[tuple[str, ...]] = ()
     # Among the ids on one span, the lowest priority wins.

@@ -12,6 +12,7 @@ OUTPUT = "spangate.output"
 
 class Runner(Dialect):
     name = "spangate-runner"
+    frames_exchange = True
 
     def read(self, span: Span) -> Sighting | None:
         if INPUT not in span.attributes:

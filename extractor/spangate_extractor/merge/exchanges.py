@@ -1,5 +1,6 @@
 """Where one user message and its answer end, and the next begin."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 
 from ..content import decode, mapping
@@ -22,6 +23,8 @@ class Round:
     tellers: list[Node] = field(default_factory=list)
     # Hidden inputs leave open whether it is really several exchanges.
     may_be_several: bool = False
+    # A span that is known to be exactly this exchange. What it states stands.
+    frame: Node | None = None
 
     @property
     def real(self) -> bool:
@@ -41,6 +44,8 @@ class Round:
         )
 
     def _input(self) -> str | None:
+        if self.frame:
+            return last_text(self.frame.seen.inputs, "user")
         opening = self.turns[0] if self.turns else None
         stated = [node.seen.inputs for node in self.tellers if not opening or node.order < opening.node.order]
         texts = (last_text(inputs, "user") for inputs in (*stated, opening.seen.inputs if opening else None))
@@ -51,6 +56,9 @@ class Round:
         last = self.turns[-1] if self.turns else None
         said = last.text if last and not last.asks_for_tools and not last.seen.failed else None
         closing = [node for node in self.tellers if not last or node.span.end >= last.node.span.end]
+        if self.frame:
+            text = last_text(self.frame.seen.outputs, "assistant")
+            return text, last.node if last and text and said == text else self.frame
         for node in sorted(closing, key=lambda node: (-node.span.end, node.depth)):
             # An answer in JSON is no wrapper to take the answer out of.
             if last and said and (structured := mapping(said)) and structured == decode(node.seen.result):
@@ -66,15 +74,16 @@ def merge_exchanges(tree: Tree, turns: list[Turn]) -> list[Round]:
     """The exchanges in order. Also numbers each node with its exchange."""
     turn_at = {turn.node: turn for turn in turns}
     repeats = {node for turn in turns for node in turn.nodes[1:]}
+    if frames := [node for node in tree.nodes if any(dialect.frames_exchange for dialect in node.dialects)]:
+        return _framed(tree, frames, turn_at, repeats)
     opening = {turn.node.run: turn for turn in reversed(turns) if not turn.node.tool}
     rounds: list[Round] = []
     current: dict[str, Round] = {}
     placed: dict[Node, Round] = {}
     for node in tree.nodes:
-        trace, kind = node.span.trace_id, node.seen.kind
+        trace = node.span.trace_id
         active = current.get(trace)
-        beside = node in repeats or node.seen.aside or (node.tool and active)
-        if kind not in (None, "inner", "embedding") and not beside:
+        if _takes_part(node, repeats) and not (node.tool and active):
             turn = turn_at.get(node)
             if active is None and rounds and _carries_on(rounds[-1], node, turn):
                 active = rounds[-1]
@@ -93,11 +102,26 @@ def merge_exchanges(tree: Tree, turns: list[Turn]) -> list[Round]:
     return rounds
 
 
+def _takes_part(node: Node, repeats: set[Node]) -> bool:
+    return node.seen.kind not in (None, "inner", "embedding") and node not in repeats and not node.seen.aside
+
+
+def _framed(tree: Tree, frames: list[Node], turn_at: dict[Node, Turn], repeats: set[Node]) -> list[Round]:
+    """A trace goes with the frame that it holds, else with the latest one that began before it."""
+    rounds, starts = [Round(frame=frame) for frame in frames], [frame.span.start for frame in frames]
+    numbers = {frame.span.trace_id: number for number, frame in enumerate(frames, 1)}
+    for node in tree.nodes:
+        node.exchange = numbers.get(node.span.trace_id) or max(bisect_right(starts, node.span.start), 1)
+        if _takes_part(node, repeats) and not node.tool:
+            _add(rounds[node.exchange - 1], node, turn_at.get(node))
+    return rounds
+
+
 def _add(active: Round, node: Node, turn: Turn | None) -> None:
     active.nodes.append(node)
     if turn:
         answered = active.turns and active.turns[-1].shows_requests and not active.turns[-1].asks_for_tools
-        if answered and not node.run and not last_text(turn.seen.inputs, "user"):
+        if answered and not node.run and not active.frame and not last_text(turn.seen.inputs, "user"):
             active.may_be_several = True
         active.turns.append(turn)
     if node.run is node:

@@ -165,6 +165,10 @@ class Gaps:
                 self.add_content(
                     "output_not_captured", f"The answer of exchange {number} is hidden, cut or absent.", "output", last
                 )
+            if each.frame and all(node.seen.kind == "workflow" for node in each.nodes):
+                message = f"Exchange {number} has no span of a model call, a tool call or an agent."
+                fix = "instrument the agent, and flush its exporter before it exits"
+                self.add("exchange_not_traced", message, fix, ("calls", "turns", "retrievals", "usage"), [each.frame])
             if each.may_be_several:
                 self.add_content("exchanges_unclear", f"Exchange {number} may be several.", "exchanges", last)
             self._check_redaction([exchange.input, exchange.output], last)
