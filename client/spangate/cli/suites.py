@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 from importlib.resources import files as package_files
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -110,7 +111,10 @@ def audit(
             "Not audited": result.not_audited,
         }
         for title, remarks in groups.items():
-            print_lines([title, *(f"  - {each.case}: {each.text}" for each in remarks), ""] if remarks else [])
+            print_lines([title] if remarks else [])
+            for owner, own in groupby(remarks, lambda remark: remark.case):
+                print_lines([f"  {owner}", *(f"    - {remark.text}" for remark in own)])
+            print_lines([""] if remarks else [])
         print_lines(f"Warning: {warning}" for warning in result.warnings)
         print(f"The checks caught {result.caught} of {result.damaged} damaged copies of {result.sessions} session(s).")
     verdict = "inconclusive" if not result.sessions else "fail" if strict and result.never_failed else "pass"

@@ -1,18 +1,15 @@
 """The spans and log records of this process, sorted by trial. The user's own exporters go on as before."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from opentelemetry import _logs, context, trace
-from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
+from opentelemetry import context, trace
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.sdk._logs import LoggerProvider
-from opentelemetry.sdk._logs.export import SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
 
 from spangate_extractor.identity import SESSION_ID
@@ -20,6 +17,15 @@ from spangate_extractor.identity import SESSION_ID
 from ..backend import Backend
 from ..errors import SpangateError
 from .trial import Root, Trial, key_values
+
+try:
+    from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
+    from opentelemetry.logs import get_logger_provider, set_logger_provider
+    from opentelemetry.sdk.logs import LoggerProvider
+except ImportError:  # their names before OpenTelemetry 1.46
+    from opentelemetry._logs import get_logger_provider, set_logger_provider
+    from opentelemetry.exporter.otlp.proto.common._log_encoder import encode_logs
+    from opentelemetry.sdk._logs import LoggerProvider
 
 _SCOPE = "spangate.runner"
 _BATCH = 256
@@ -46,8 +52,6 @@ class _Held:
 
 
 class Capture(SpanProcessor):
-    """Also a log exporter, by its `export`."""
-
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._held: dict[Trial, _Held] = {}
@@ -120,12 +124,13 @@ class Capture(SpanProcessor):
                     held.spans.append(span)
                     self._changed.notify_all()
 
-    def export(self, batch: Sequence[Any]) -> None:
-        with self._changed:
-            for log in batch if self._held else ():
-                # An application's own log lines are no evidence, so one of no trial leaves no doubt.
-                event = getattr(log.log_record, "event_name", None) or "event.name" in (log.log_record.attributes or ())
-                if (held := self._owner(log.log_record.trace_id or 0, matters=bool(event))) and not held.ended:
+    def on_log(self, log: Any) -> None:
+        if self._held:
+            record = log.log_record
+            # An application's own log lines are no evidence, so one of no trial leaves no doubt.
+            event = getattr(record, "event_name", None) or "event.name" in (record.attributes or ())
+            with self._changed:
+                if (held := self._owner(record.trace_id or 0, matters=bool(event))) and not held.ended:
                     held.logs.append(log)
 
     def _owner(self, trace_id: int, *, matters: bool = True) -> _Held | None:
@@ -148,21 +153,29 @@ class Capture(SpanProcessor):
                 del self._by_trace[trace_id]
 
 
+class _LogProcessor:
+    """Not a subclass of the SDK's, whose methods have changed their names and arguments between releases."""
+
+    def __init__(self, joined: Capture) -> None:
+        self.emit = self.on_emit = lambda log, *_, **__: joined.on_log(log)
+        self.enabled = self.force_flush = self.shutdown = lambda *_, **__: True
+
+
 @cache
 def capture() -> Capture:
     """Joins the global providers, which it makes if need be. A processor cannot be removed, so there is one."""
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         trace.set_tracer_provider(TracerProvider())
-    if not hasattr(_logs.get_logger_provider(), "add_log_record_processor"):
-        _logs.set_logger_provider(LoggerProvider())
+    if not hasattr(get_logger_provider(), "add_log_record_processor"):
+        set_logger_provider(LoggerProvider())
     tracing: Any = trace.get_tracer_provider()
-    logging: Any = _logs.get_logger_provider()
+    logging: Any = get_logger_provider()
     if not hasattr(tracing, "add_span_processor"):
         raise SpangateError(f"the global TracerProvider, a {type(tracing).__name__}, takes no span processor")
     joined = Capture()
     tracing.add_span_processor(joined)
     if hasattr(logging, "add_log_record_processor"):
-        logging.add_log_record_processor(SimpleLogRecordProcessor(joined))  # type: ignore[arg-type]
+        logging.add_log_record_processor(_LogProcessor(joined))
     return joined
 
 

@@ -26,7 +26,7 @@ from .bodies import JSON, YAML
 LARGEST_PAGE = 1000
 
 
-class SessionQuery(SessionFilters):
+class SessionQuery(SessionFilters, defer_build=False):
     search: str | None = Field(None, description="Part of the session id")
     limit: int = Field(50, ge=1, le=LARGEST_PAGE)
     cursor: str | None = None

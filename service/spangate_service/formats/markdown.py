@@ -29,7 +29,7 @@ def _blocks(report: Report, url: str | None) -> Iterator[str]:
         yield from _list(title, [f"{_code(each.case)}: {_code(each.reason)}" for each in found])
     yield from _list("Changed since the baseline", [_code(change) for change in phrases.changes(report)])
     yield from _list("Warnings", [_code(warning) for warning in report.warnings])
-    cases = phrases.worst_first(report)
+    cases = phrases.by_verdict(report)
     for case in cases:
         yield from _case(case)
     yield from _list("Aggregates", [f"{_MARKS[each.verdict]} {_code(each.message)}" for each in report.aggregate])

@@ -36,8 +36,8 @@ def tally(report: Report) -> str:
     return text + (f"; filtered by {', '.join(report.filters)}" if report.filters else "")
 
 
-def worst_first(report: Report) -> list[CaseResult]:
-    return sorted(report.cases, key=lambda case: _ORDER[case.verdict])
+def by_verdict(report: Report, *, worst_last: bool = False) -> list[CaseResult]:
+    return sorted(report.cases, key=lambda case: _ORDER[case.verdict], reverse=worst_last)
 
 
 def score(case: CaseResult) -> str:

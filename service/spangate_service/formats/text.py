@@ -24,7 +24,7 @@ def to_text(report: Report, url: str | None = None, *, colour: bool = False) -> 
 def _lines(report: Report, url: str | None) -> Iterator[str | tuple[str, str]]:
     """A line that opens with a verdict comes as a pair. The report's own is last, where a log's reader looks first."""
     width = min(max((len(case.id) for case in report.cases), default=0), 40)
-    for case in reversed(phrases.worst_first(report)):
+    for case in phrases.by_verdict(report, worst_last=True):
         facts = (f"{case.layer:<11}", phrases.score(case), phrases.rate(case), phrases.reliability(case))
         yield case.verdict, f"{case.id:<{width}}  {'  '.join(facts)}"
         yield from (f"       {line}" for line in _details(case))

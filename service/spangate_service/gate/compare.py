@@ -59,21 +59,21 @@ def _judge_case(case: CaseResult, gate: Gate, *, compared: bool) -> None:
     if case.verdict in ("pass", "skipped"):
         return
     if before and before.verdict == "pass":
-        reason = f"it passed in the baseline, {before.passed}/{before.trials} → {now}"
+        reason = f", but passed in the baseline ({before.passed}/{before.trials} → {now})"
     elif case.layer == "safety":
-        reason = f"it is a safety case, {now}"
+        reason = f", and is a safety case ({now})"
     elif any(check.always and check.verdict == "fail" for trial in case.trials for check in trial.checks):
-        reason = "an `always` check does not hold"
+        reason = " an `always` check"
     elif not compared or case.id.startswith(CONTRACT_PREFIX):
-        reason = now
+        reason = f" ({now})"
     else:
         history = "it is new" if before is None else f"it was {before.verdict} in the baseline"
         gate.not_blocking.append(Finding(case.id, f"{case.verdict}: {history}"))
         return
     if case.verdict == "fail":
-        gate.blocking.append(Finding(case.id, f"it fails: {reason}"))
+        gate.blocking.append(Finding(case.id, f"it fails{reason}"))
     else:
-        gate.undecided.append(Finding(case.id, f"it cannot be decided: {reason}"))
+        gate.undecided.append(Finding(case.id, f"it cannot be decided{reason}"))
 
 
 def _before(old: CaseResult, case: CaseResult) -> Before:

@@ -1,0 +1,111 @@
+"""What each kind of change selects, and what a comparison says has changed."""
+
+import json
+
+import pytest
+
+from tests.kit.cli import cli, refusal
+from tests.kit.reports import case, good, report_of, suite
+from tests.kit.traces import Trace
+
+LAYERS = ["component", "retrieval", "behaviour", "safety", "operational"]
+CONTRACTS = ["llm", "embedder", "vector-store", "gateway", "agent"]
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "spans.json").write_text(json.dumps(good().document()))
+
+    def run(*flags, contracts=None):
+        commands = {name: f"echo {name} >> {tmp_path}/ran" for name in CONTRACTS} if contracts is None else contracts
+        (tmp_path / "suite.json").write_text(json.dumps(suite(*(case(x, layer=x) for x in LAYERS), contracts=commands)))
+        return cli("assert", tmp_path / "suite.json", "--from", tmp_path / "spans.json", "--format", "json", *flags)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("flags", "contracts", "layers"),
+    [
+        ("--change model", "llm", "behaviour safety operational"),
+        ("--change prompt", "", "behaviour safety"),
+        ("--change embedding-model", "embedder vector-store", "retrieval behaviour"),
+        ("--change vector-database", "vector-store", "retrieval operational"),
+        ("--change chunking", "", "retrieval behaviour"),
+        ("--change knowledge-base", "", "retrieval behaviour safety"),
+        ("--change tools", "agent", "behaviour safety operational"),
+        ("--change gateway-routing", "llm gateway", "behaviour safety operational"),
+        ("--change framework", " ".join(CONTRACTS), " ".join(LAYERS)),
+        ("--change prompt --change vector-database", "vector-store", "retrieval behaviour safety operational"),
+        ("--change chunking --layer safety", "", "retrieval behaviour safety"),
+        ("--layer behavior", "", "behaviour"),
+        ("", " ".join(CONTRACTS), " ".join(LAYERS)),
+        ("--no-contracts", "", " ".join(LAYERS)),
+    ],
+)
+def test_a_change_kind_selects_its_contracts_and_layers(run, tmp_path, flags, contracts, layers):
+    (tmp_path / "ran").touch()
+    result = run(*flags.split())
+    assert result.code == 0
+    assert (tmp_path / "ran").read_text().split() == contracts.split()
+    ids = [each["id"] for each in json.loads(result.out)["cases"]]
+    assert ids == [f"contract:{name}" for name in contracts.split()] + layers.split()
+
+
+def test_a_failing_contract_stops_the_run(run, tmp_path):
+    result = run(
+        "--change",
+        "gateway-routing",
+        contracts={"llm": "echo no tool calls; exit 4", "gateway": f"touch {tmp_path}/ran"},
+    )
+    (only,) = json.loads(result.out)["cases"]
+    assert (result.code, only["id"], only["layer"], only["verdict"]) == (1, "contract:llm", "component", "fail")
+    assert "status 4. no tool calls" in only["trials"][0]["checks"][0]["message"]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_selected_contract_that_is_not_configured_is_a_warning(run):
+    result = run("--change", "model", contracts={})
+    assert result.code == 0
+    assert json.loads(result.out)["warnings"] == [
+        "Contracts that are selected, but not configured under `contracts`: llm."
+    ]
+
+
+def test_an_unknown_change_kind_names_the_nearest(run):
+    assert "did you mean 'model'?" in refusal(run("--change", "modle"))
+
+
+def test_the_service_never_runs_a_contract(embedded, tmp_path):
+    report = report_of(embedded, suite(case("a"), contracts={"llm": f"touch {tmp_path}/ran"}), {"a": [good()]})
+    assert report.warnings == ["Contracts that are selected, but not run: llm."]
+    assert not (tmp_path / "ran").exists()
+
+
+def answering(name, model, version):
+    trace = Trace(name)
+    trace.tool("search", {})
+    trace.turn(model=model, attributes={"gen.prompt_version": version})
+    return trace
+
+
+def test_configuration_comes_from_telemetry_then_the_request_then_the_suite(embedded):
+    named = suite(case("a"), configuration={"model": "suite's", "corpus": "suite's", "embedder": "suite's"})
+    given = {"model": "request's", "corpus": "request's"}
+    report = report_of(embedded, named, {"a": [answering("s", "model-a", "v1")]}, configuration=given)
+    assert report.configuration == {
+        "model": "model-a",
+        "prompt_version": "v1",
+        "corpus": "request's",
+        "embedder": "suite's",
+    }
+
+
+@pytest.mark.parametrize(("changes", "warned"), [(["model"], True), (["model", "prompt"], False)])
+def test_a_comparison_lists_what_changed_and_warns_when_more_did_than_was_declared(embedded, changes, warned):
+    baseline = report_of(embedded, suite(case("a")), {"a": [answering("old", "model-a", "v1")]})
+    report = report_of(
+        embedded, suite(case("a")), {"a": [answering("new", "model-b", "v2")]}, baseline, changes=changes
+    )
+    assert report.gate.configuration_changes == {"model": ("model-a", "model-b"), "prompt_version": ("v1", "v2")}
+    assert any("More changed" in warning and "prompt_version" in warning for warning in report.warnings) is warned

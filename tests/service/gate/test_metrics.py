@@ -1,0 +1,81 @@
+"""Tolerances, pass rates and their noise."""
+
+import secrets
+
+import pytest
+
+from tests.kit.reports import bad, blocking, case, good, report_of, suite
+from tests.kit.traces import Trace
+
+
+def session(tokens=(100, 0), ms=100, error=None, documents=("x", "y")):
+    trace = Trace(secrets.token_hex(4))
+    trace.retrieval("refunds", [{"id": name} for name in documents])
+    trace.tool("search", {}, "found", error=error, ms=ms)
+    trace.turn(tokens=tokens)
+    return trace
+
+
+def gated(tolerance):
+    recall = {"retrieved": {"recall": {"golden": ["x", "y"], "at_least": 0.5}}}
+    return suite(case("a", recall), tolerance=tolerance, prices={"model-a": {"input": 1, "output": 2}})
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "within", "beyond", "scope"),
+    [
+        ({"behaviour": {"tokens": "20%"}}, {"tokens": (120, 0)}, {"tokens": (121, 0)}, "(behaviour)"),
+        ({"cost": "20%"}, {"tokens": (100, 10)}, {"tokens": (100, 11)}, "(behaviour)"),
+        ({"behavior": {"p95_latency": "50%"}}, {"ms": 150}, {"ms": 200}, "(behaviour)"),
+        ({"recall": 0.1}, {"documents": ("y", "x")}, {"documents": ("x",)}, "(behaviour)"),
+        ({"tools": {"search": {"error_rate": 0.1}}}, {}, {"error": "boom"}, "(tool:search)"),
+        ({"timeouts": 0}, {"error": "boom"}, {"error": "ReadTimeout: timed out"}, "(tool:search)"),
+    ],
+)
+def test_a_metric_blocks_once_it_is_worse_by_more_than_its_tolerance(embedded, tolerance, within, beyond, scope):
+    baseline = report_of(embedded, gated(tolerance), {"a": [session()]})
+    assert report_of(embedded, gated(tolerance), {"a": [session(**within)]}, baseline).verdict == "pass"
+    report = report_of(embedded, gated(tolerance), {"a": [session(**beyond)]}, baseline)
+    assert (report.verdict, report.cases[0].verdict, list(blocking(report))) == ("fail", "pass", [scope])
+
+
+def test_a_metric_without_a_tolerance_is_shown_and_does_not_block(embedded):
+    baseline = report_of(embedded, gated({}), {"a": [session()]})
+    report = report_of(embedded, gated({}), {"a": [session(tokens=(900, 0))]}, baseline)
+    assert report.verdict == "pass"
+    assert [(m.before, m.after) for m in report.gate.metrics if m.metric == "tokens"] == [(100, 900)]
+
+
+def test_a_tolerated_metric_that_cannot_be_measured_is_inconclusive(embedded):
+    baseline = report_of(embedded, gated({"tokens": 0.2}), {"a": [session()]})
+    assert (
+        report_of(embedded, gated({"tokens": 0.2}), {"a": [session(tokens=None)]}, baseline).verdict == "inconclusive"
+    )
+
+
+@pytest.mark.parametrize(("last", "verdict"), [(bad, "fail"), (lambda: None, "pass")])
+def test_a_pass_rate_drops_by_failed_trials_and_not_by_inconclusive_ones(embedded, last, verdict):
+    lenient = suite(case("a", trials=4, min_pass=2), tolerance={"behaviour": 0.05})
+    baseline = report_of(embedded, lenient, {"a": [good() for _ in range(4)]})
+    assert report_of(embedded, lenient, {"a": [good(), good(), good(), last()]}, baseline).verdict == verdict
+
+
+def test_metrics_compare_only_the_cases_that_both_reports_hold(embedded):
+    baseline = report_of(embedded, suite(case("a"), tolerance={"behaviour": 0}), {"a": [good()]})
+    grown = suite(case("a"), case("b"), tolerance={"behaviour": 0})
+    assert report_of(embedded, grown, {"a": [good()], "b": [bad()]}, baseline).verdict == "pass"
+
+
+def test_a_case_reports_its_interval_and_its_chances_over_k_trials(embedded):
+    (result,) = report_of(embedded, suite(case("a")), {"a": [good(), good(), bad(), bad()]}).cases
+    assert (result.pass_rate, result.interval) == (0.5, pytest.approx((0.15, 0.85), abs=0.001))
+    assert result.pass_at_k == {1: 0.5, 2: 0.8333, 3: 1, 4: 1}
+    assert result.pass_all_k == {1: 0.5, 2: 0.1667, 3: 0, 4: 0}
+
+
+@pytest.mark.parametrize(("trials", "noisy"), [(2, True), (10, False)])
+def test_it_says_when_trials_are_too_few_to_tell_noise_from_a_regression(embedded, trials, noisy):
+    baseline = report_of(embedded, suite(case("a")), {"a": [good() for _ in range(trials)]})
+    report = report_of(embedded, suite(case("a")), {"a": [bad() for _ in range(trials)]}, baseline)
+    assert report.verdict == "fail"
+    assert ("too few trials" in (report.cases[0].baseline.note or "")) is noisy

@@ -1,0 +1,73 @@
+"""A suite that asks less than its baseline's did."""
+
+import copy
+
+import pytest
+
+from tests.kit.reports import blocking, case, good, report_of, suite
+
+ORIGINAL = suite(
+    case("a", {"tool_called": "search"}, {"max_steps": 5}, input="Refund it", trials=3, min_pass=2),
+    case("b", {"assert": "count(spans) <= MOST"}, layer="safety"),
+    vars={"MOST": 10},
+    always=[{"no_tool_called": "delete_file"}],
+    aggregate=[{"assert": "p95(trace.duration_ms) <= 3500"}],
+    tolerance={"behaviour": 0.05},
+    contracts={"llm": "pytest contracts.py"},
+)
+
+
+def after(embedded, edit, **options):
+    def trials(of):
+        return {each["id"]: [good() for _ in range(each.get("trials", 1))] for each in of["cases"]}
+
+    edited = copy.deepcopy(ORIGINAL)
+    edit(edited)
+    return report_of(embedded, edited, trials(edited), report_of(embedded, ORIGINAL, trials(ORIGINAL)), **options)
+
+
+@pytest.mark.parametrize(
+    ("edit", "blocked", "reason"),
+    [
+        (lambda s: s["cases"].pop(), "b", "case was removed"),
+        (lambda s: s["cases"][0]["checks"].pop(), "a", "max_steps"),
+        (lambda s: s["cases"][0]["checks"][1].update(max_steps=50), "a", "removed or edited"),
+        (lambda s: s["vars"].update(MOST=99), "b", "removed or edited"),
+        (lambda s: s["cases"][0].update(input="Hello"), "a", "input changed"),
+        (lambda s: s["cases"][1].update(layer="behaviour"), "b", "layer changed"),
+        (lambda s: s["cases"][0].update(min_pass=1), "a", "1 of 3 trials, down from 2 of 3"),
+        (lambda s: s["cases"][0].update(trials=6), "a", "2 of 6"),
+        (lambda s: s.pop("always"), "(always)", "delete_file"),
+        (lambda s: s.pop("aggregate"), "(aggregate)", "p95"),
+        (lambda s: s["tolerance"].update(behaviour=0.5), "(tolerance)", "raised from 0.05 to 0.5"),
+        (lambda s: s.pop("tolerance"), "(tolerance)", "removed"),
+        (lambda s: s["contracts"].update(llm="true"), "contract:llm", "command edited"),
+    ],
+)
+def test_a_weakened_suite_blocks(embedded, edit, blocked, reason):
+    report = after(embedded, edit)
+    assert (report.verdict, list(blocking(report))) == ("fail", [blocked])
+    assert reason in blocking(report)[blocked]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda s: s["cases"][0]["checks"].append({"max_tokens": 4000}),
+        lambda s: s["cases"][0]["checks"].reverse(),
+        lambda s: s["cases"].append(case("c")),
+        lambda s: s["cases"][0].update(min_pass=3),
+        lambda s: s["cases"][0].update(trials=6, min_pass=4),
+        lambda s: s["cases"][0].update(description="Why this matters"),
+        lambda s: s["always"].append(s["cases"][0]["checks"].pop()),
+        lambda s: s["tolerance"].update(behaviour=0.01),
+        lambda s: s["vars"].update(UNUSED=1),
+    ],
+)
+def test_a_suite_that_asks_as_much_or_more_does_not_block(embedded, edit):
+    assert after(embedded, edit).verdict == "pass"
+
+
+def test_a_filter_does_not_hide_a_case_that_moved_out_of_its_layer(embedded):
+    report = after(embedded, lambda s: s["cases"][1].update(layer="operational"), layers=["safety", "behaviour"])
+    assert "layer changed" in blocking(report)["b"]
