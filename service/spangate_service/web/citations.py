@@ -25,7 +25,7 @@ def place(report: Report, *positions: int) -> str:
     return ".".join(map(str, (report.id, *positions)))
 
 
-def look_up(reports: ReportStore, text: str) -> Citation | None:
+def look_up(reports: ReportStore, text: str, session_id: str) -> Citation | None:
     """None when the report has expired or was never stored: the link's spans are still worth showing."""
     if not (match := _PLACE.fullmatch(text)):
         return None
@@ -34,6 +34,7 @@ def look_up(reports: ReportStore, text: str) -> Citation | None:
         if match[3] is None:
             return Citation(report, None, report.aggregate[int(match[2])])
         case = report.cases[int(match[2])]
-        return Citation(report, case.id, case.trials[int(match[3])].checks[int(match[4])])
+        trial = case.trials[int(match[3])]
+        return Citation(report, case.id, trial.checks[int(match[4])]) if trial.session_id == session_id else None
     except (NotFoundError, IndexError):
         return None

@@ -7,7 +7,7 @@ from typing import Any
 from ..gate.metrics import show_metric
 
 ABSENT = "–"
-_METRIC_NAMES = {"p95_latency": "p95 latency", "tokens": "tokens per trial", "cost": "cost per trial"}
+_METRIC_NAMES = {"p95_latency": "p95 latency", "tokens": "Tokens per trial", "cost": "Cost per trial"}
 
 
 def duration(ms: float | None) -> str:
@@ -45,8 +45,8 @@ def metric(value: float | None, name: str) -> str:
 
 def metric_name(name: str) -> str:
     if name.startswith("score:"):
-        return f"score: {name.removeprefix('score:')}"
-    return _METRIC_NAMES.get(name, name.replace("_", " "))
+        return f"Score: {name.removeprefix('score:')}"
+    return _METRIC_NAMES.get(name, name.replace("_", " ").capitalize())
 
 
 def moment(at: datetime | int, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:

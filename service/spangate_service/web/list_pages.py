@@ -5,6 +5,7 @@ from typing import Any, get_args
 from starlette.responses import Response
 
 from spangate_collector.listing import Filters, list_rejections, list_sessions
+from spangate_extractor.identity import CASE, RUN_ID
 
 from ..report import Verdict
 from ..report_store import ReportPage, ReportSummary
@@ -57,6 +58,12 @@ class ListPages:
             suites=suites,
             empty=not suites and not list_sessions(database, Filters(), 1).items,
             rejections=list_rejections(database) if "sessions" in lists else [],
+            CASE=CASE,
+            RUN_ID=RUN_ID,
+            other_labels={
+                each.session_id: {key: value for key, value in each.labels.items() if key not in (CASE, RUN_ID)}
+                for each in (found["sessions"].items if found["sessions"] else ())
+            },
             **found,
         )
 

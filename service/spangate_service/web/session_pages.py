@@ -11,7 +11,7 @@ from .query import Query, Window
 from .responses import page
 from .session_view import SessionView
 
-_ROWS = 5000
+_ROWS = 500
 # Of the highlighted rows, this many start open.
 _OPENED = 2
 _VIEWS = ("steps", "spans")
@@ -24,12 +24,15 @@ class SessionPages:
         self._latest: tuple[Stored, SessionView] | None = None
 
     def session(self, query: Query) -> Response:
-        view, marked = self._load(query.text("id")), set(query.texts("span"))
+        # A plain visit always loads afresh: evaluations can arrive without the index showing a change.
+        within = any(map(query.text, ("page", "view", "q")))
+        view, marked = (self._recall if within else self._load)(query.text("id")), set(query.texts("span"))
         mode = query.choice("view", _VIEWS) or ("steps" if view.steps_show(marked) else "spans")
         timeline = view.steps if mode == "steps" else view.raw
-        highlighted = [row for row in timeline.rows if not marked.isdisjoint(row.span_ids)]
-        opened = [row for row in timeline.rows if row.key == query.text("open")] or highlighted[:_OPENED]
-        first = next((n for n, row in enumerate(timeline.rows) if row is opened[0]), 0) if opened else 0
+        rows = timeline.matching(query.text("q"))
+        highlighted = [row for row in rows if not marked.isdisjoint(row.span_ids)]
+        opened = [row for row in rows if row.key == query.text("open")] or highlighted[:_OPENED]
+        first = next((n for n, row in enumerate(rows) if row is opened[0]), 0) if opened else 0
         return page(
             "session.html",
             query=query,
@@ -37,12 +40,12 @@ class SessionPages:
             record=view.record,
             mode=mode,
             length_ms=timeline.length_ms,
-            window=Window.of(timeline.rows, _ROWS, query.page(first // _ROWS + 1)),
+            window=Window.of(rows, _ROWS, query.page(first // _ROWS + 1)),
             marked=marked,
             highlighted={row.key for row in highlighted},
             opened={row.key: view.details(row) for row in opened},
             focus=opened[0].key if opened else None,
-            citation=look_up(self._service.reports, query.text("check")),
+            citation=look_up(self._service.reports, query.text("check"), view.record.session_id),
             draft=_draft(view) if query.text("draft") else None,
         )
 

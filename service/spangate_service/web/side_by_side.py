@@ -1,21 +1,30 @@
 """Two aligned trajectories as the lines of a table."""
 
+import re
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from ..report import Difference, Move
 
 # How many steps are shown before the first difference, and after it.
 _BEFORE, _AFTER = 6, 12
+_WORDS = re.compile(r"\w+|\W")
+# Stretches of a value, each with whether the other side lacks it.
+Stretches = list[tuple[str, bool]]
+
+
+class Cell(NamedTuple):
+    move: Move
+    # The values that differ from the other side's, and the documents that it lacks.
+    values: dict[str, Stretches]
+    documents: set[str]
 
 
 class Line(NamedTuple):
     number: int
-    before: Move | None
-    after: Move | None
+    before: Cell | None
+    after: Cell | None
     first: bool
-    # The values, and the documents, that only one side has.
-    keys: frozenset[str]
-    documents: frozenset[str]
 
 
 def lines(difference: Difference, *, whole: bool) -> list[Line]:
@@ -26,17 +35,26 @@ def lines(difference: Difference, *, whole: bool) -> list[Line]:
             before = None if left is None else difference.before[left]
             after = None if right is None else difference.after[right]
             # Before the first difference, the gate has already put any changed value down to noise.
-            differs = difference.first is not None and position >= first
-            changes = _changes(before, after) if differs else (frozenset[str](), frozenset[str]())
-            shown.append(Line(position + 1, before, after, position == difference.first, *changes))
+            compared = difference.first is not None and position >= first
+            cells = _cell(before, after if compared else None), _cell(after, before if compared else None)
+            shown.append(Line(position + 1, *cells, position == difference.first))
     return shown
 
 
-def _changes(before: Move | None, after: Move | None) -> tuple[frozenset[str], frozenset[str]]:
-    keys, documents = frozenset[str](), frozenset[str]()
-    if before and after and (before.kind, before.name) == (after.kind, after.name):
-        if before.values is not None and after.values is not None:
-            keys = frozenset(key for key, _ in before.values.items() ^ after.values.items())
-        if before.documents is not None and after.documents is not None:
-            documents = frozenset(before.documents) ^ frozenset(after.documents)
-    return keys, documents
+def _cell(move: Move | None, other: Move | None) -> Cell | None:
+    if move is None:
+        return None
+    cell = Cell(move, {}, set())
+    if other and (move.kind, move.name) == (other.kind, other.name):
+        if move.values is not None and other.values is not None:
+            for key, value in move.values.items() - other.values.items():
+                cell.values[key] = _stretches(value, other.values.get(key, ""))
+        if move.documents is not None and other.documents is not None:
+            cell.documents.update(set(move.documents) - set(other.documents))
+    return cell
+
+
+def _stretches(value: str, other: str) -> Stretches:
+    words = _WORDS.findall(value)
+    matcher = SequenceMatcher(str.isspace, _WORDS.findall(other), words, autojunk=False)
+    return [("".join(words[a:b]), tag != "equal") for tag, _, _, a, b in matcher.get_opcodes() if b > a]

@@ -42,23 +42,31 @@ class Timeline:
     # The axis leaves out the stretches in which nothing ran, such as a user's pauses.
     length_ms: float
 
+    def matching(self, search: str) -> list[Row]:
+        """The rows that have every word, in what they show or in a span id."""
+        if not (words := search.casefold().split()):
+            return self.rows
+        texts = (" ".join((row.kind, row.name, row.note, row.status, *row.span_ids)).casefold() for row in self.rows)
+        return [row for row, text in zip(self.rows, texts, strict=True) if all(word in text for word in words)]
+
 
 def of_steps(record: Session) -> Timeline:
     return _arrange(
         [
             Row(
-                s.kind,
-                s.name,
-                _note(record, s),
-                s.status,
-                s.start_ms,
-                s.duration_ms,
-                s.trace_id,
-                s.span_ids,
-                s.parent,
-                s,
+                step.kind,
+                # A retrieval goes by its span's name, which tends to start with the kind.
+                step.name.removeprefix("retrieval ") if step.kind == "retrieval" else step.name,
+                _note(record, step),
+                step.status,
+                step.start_ms,
+                step.duration_ms,
+                step.trace_id,
+                step.span_ids,
+                step.parent,
+                step,
             )
-            for s in record.steps
+            for step in record.steps
         ]
     )
 
@@ -87,6 +95,10 @@ def of_spans(spans: Sequence[Span]) -> Timeline:
 
 def _note(record: Session, step: Step) -> str:
     if step.index is None:
+        exchanges = record.exchanges or ()
+        if step.parent is None and step.exchange and step.exchange <= len(exchanges) > 1:
+            asked = clip(exchanges[step.exchange - 1].input or "", _LONGEST_NOTE)
+            return " · ".join(filter(None, (f"exchange {step.exchange}", asked)))
         return ""
     if step.kind == "model" and record.model_calls:
         turn = record.model_calls[step.index]

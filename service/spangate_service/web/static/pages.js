@@ -67,6 +67,11 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-document.addEventListener("DOMContentLoaded", () => showTheme(root.dataset.theme));
+document.addEventListener("DOMContentLoaded", () => {
+  showTheme(root.dataset.theme);
+  // The token form after a link from another site: a reload from here carries the cookie, if there is one.
+  const reloaded = performance.getEntriesByType("navigation")[0]?.type === "reload";
+  if (document.querySelector("[data-retry]") && !reloaded) location.reload();
+});
 // Last, because it throws in a browser that blocks storage.
 showTheme(localStorage.getItem("spangate-theme"));

@@ -1,0 +1,86 @@
+"""The overview, its filters, and addresses that lead nowhere."""
+
+import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
+
+from spangate_service.web import add_pages
+from tests.kit.traces import calling
+from tests.service.web.site import evaluate, fetch, fresh, link, section, session, store, words
+
+
+def test_an_empty_server_shows_how_to_send_the_first_trace(embedded):
+    add_pages(app := FastAPI(), embedded.service, embedded.assembly.settings)
+    client = TestClient(app, base_url="http://localhost:9000")
+    assert "OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:9000" in client.get("/").text
+    embedded.send("traces", calling("search", session="the-first").protobuf())
+    page = client.get("/").text
+    assert "the-first" in page
+    assert "OTEL_EXPORTER_OTLP_ENDPOINT" not in page
+
+
+def test_sessions_are_searched_and_filtered(server):
+    service, run = fresh("service"), fresh("run")
+    one = session(server, resource={"service.name": service, "spangate.run.id": run})
+    other = session(server, resource={"service.name": service, "test.case.name": "refund"})
+
+    def listed(**filters):
+        found = section(fetch(server, "/ui/", service=service, verdict="", until="", **filters), "sessions")
+        return [each for each in (one, other) if each in found]
+
+    assert listed() == listed(since="1h") == [one, other]
+    assert listed(q=f" {one[3:]} ") == listed(run_id=run) == [one]
+    assert listed(label="test.case.name=refund") == [other]
+    assert listed(since="2200-01-01") == []
+
+
+def test_older_sessions_keep_the_filter(server):
+    service = fresh("service")
+    ids = store(server, *(calling(session=fresh("sess"), resource={"service.name": service}) for _ in range(12)))
+    first = section(fetch(server, "/ui/", service=service), "sessions")
+    second = section(fetch(server, link(first, "Older sessions")), "sessions")
+    assert all((each in first) != (each in second) for each in ids)
+    assert second.count('href="/ui/sessions/') == 2
+
+
+def test_reports_are_searched_past_the_first_page(server):
+    name, run, sessions = fresh("suite"), fresh("run"), [session(server, "search")]
+    failed = evaluate(server, [{"tool_called": "refund"}], [], name, run_id=run, sessions={"refund": sessions})
+    passed = [evaluate(server, [{"tool_called": "search"}], sessions, name) for _ in range(11)]
+
+    def listed(**filters):
+        found = section(fetch(server, "/ui/", suite=name, **filters), "reports")
+        return [each["id"] for each in (failed, *passed) if each["id"] in found]
+
+    assert listed() == [each["id"] for each in passed[1:]]
+    assert listed(verdict="fail") == listed(run_id=run) == listed(q=failed["id"][:12].upper()) == [failed["id"]]
+    assert listed(until="2001-01-01") == listed(since="2200-01-01") == []
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "message"),
+    [
+        ("/ui/sessions/no%2Fsuch%00", 404, "There is no session 'no/such"),
+        ("/ui/reports/%ff", 404, "There is no report"),
+        ("/ui/suites/none", 404, "There is no report of a suite 'none'"),
+        ("/ui/parts/row", 404, "There is no session"),
+        ("/ui/a/b", 404, "There is no page"),
+        ("/ui/?since=yesterday", 400, "since: expected a time"),
+        ("/ui/?label=plain", 400, "expected KEY=VALUE"),
+        ("/ui/?verdict=green", 400, "verdict: expected one of pass, fail, inconclusive"),
+        ("/ui/reports?cursor=x", 400, "cursor"),
+        ("/ui/sessions?cursor=-1-x", 400, "cursor"),
+        ("/ui/suites?page=0", 400, "expected a number from 1"),
+        ("/ui/suites?page=²", 400, "expected a number from 1"),
+    ],
+)
+def test_a_bad_address_gets_a_page_that_names_the_cause(server, path, status, message):
+    assert message in words(fetch(server, path, status))
+
+
+def test_an_id_of_several_sessions_lists_them(server):
+    shared = fresh("shared")
+    own = [fresh("sess"), fresh("sess")]
+    store(server, *(calling(session=shared, attributes={"spangate.session.id": each}) for each in own))
+    page = fetch(server, f"/ui/sessions/{shared}", 409)
+    assert [link(page, each) for each in own] == [f"/ui/sessions/{each}" for each in own]
