@@ -168,10 +168,14 @@ class Evaluation:
     def _warn(self, found: dict[str, list[Found]], records: list[Session]) -> None:
         warn, suite = self._shared.warn, self.suite
         submitted = {result.name for result in self.request.contracts or ()}
-        for name in self._selection.contracts_to_run(suite.contracts):
-            if name not in submitted and not self._stopped:
-                state = "was not run" if name in suite.contracts else "is not configured under `contracts`"
-                warn(f"The {name} contract is selected, but it {state}.")
+        absent = (
+            []
+            if self._stopped
+            else [n for n in self._selection.contracts_to_run(suite.contracts) if n not in submitted]
+        )
+        for state, configured in (("not run", True), ("not configured under `contracts`", False)):
+            if names := [name for name in absent if (name in suite.contracts) is configured]:
+                warn(f"Contracts that are selected, but {state}: {listing(names)}.")
         if suite.cases and not self.cases and not self._stopped:
             warn("No case is in the selected layers.")
         for case in self.cases:

@@ -168,7 +168,23 @@ class Evidence:
 
     @cached_property
     def calls(self) -> Seen[ToolCall]:
-        return Seen(self.record.tool_calls or (), self.doubt("calls"))
+        unclear, doubt = self.unclear_calls, self.doubt("calls")
+        clear = [call for index, call in enumerate(self.record.tool_calls or ()) if index not in unclear]
+        return Seen(clear, next(iter(unclear.values()), None) if doubt is None else doubt)
+
+    @cached_property
+    def unclear_calls(self) -> dict[int, Unknown]:
+        """By position: tool spans so damaged that they may be of another tool, or answer a request already counted."""
+        calls, unclear = self.record.tool_calls or [], {}
+        unanswered = {call.name for call in calls if not call.executed}
+        damaged = {span.span_id: span for span in self.spans if span.dropped}
+        for index, call in enumerate(calls):
+            span = damaged.get(call.span_id)
+            if span and call.executed and call.raw_name == span.name and span.name not in span.attributes.values():
+                unclear[index] = self.missing("attributes", f"which tool span {span.name!r} ran", call.span_id)
+            elif call.executed and call.turn is None and call.arguments is None and call.name in unanswered:
+                unclear[index] = self.missing("arguments", f"which request of {call.name!r} ran", call.span_id)
+        return unclear
 
     @cached_property
     def turns(self) -> Seen[ModelCall]:

@@ -178,6 +178,10 @@ def _read_check(entry: Any, info: ValidationInfo) -> Check:
         check = context.registry[key].read(value, context)
     except ValidationError as error:
         raise _under(key, error) from None
+    except ValueError:
+        raise
+    except Exception as error:
+        raise ValueError(f"reading the check {key!r} raised {type(error).__name__}: {error}") from error
     check._definition = plain(entry | context.used)
     for name, values in context.used.items():
         outer[name] = outer.get(name, {}) | values

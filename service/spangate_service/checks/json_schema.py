@@ -24,6 +24,8 @@ _FORMATS = ("date", "email", "uuid", "ipv4", "ipv6")
 def _check_schema(schema: dict[str, Any]) -> dict[str, Any]:
     import jsonschema  # slow to load, and few suites need it
 
+    if not isinstance(schema.get("$schema", ""), str):
+        raise ValueError("not a valid JSON Schema: $schema must be text")
     try:
         jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator).check_schema(schema)
     except jsonschema.SchemaError as error:
@@ -42,12 +44,13 @@ def _check_schema(schema: dict[str, Any]) -> dict[str, Any]:
 def _check_keywords(schema: dict[str, Any]) -> None:
     """JSON Schema ignores a keyword that it does not know, so a misspelt one would pass for ever."""
     import jsonschema
-    from referencing.jsonschema import DRAFT202012
+    from referencing.jsonschema import DRAFT202012, specification_with
 
     base = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
     if not schema.keys() & base.VALIDATORS.keys():
         raise ValueError("this JSON Schema asks for nothing; fields go under `properties` and `required`")
     known = [*base.VALIDATORS, *_OTHER_KEYWORDS]
+    draft = specification_with(schema.get("$schema", ""), DRAFT202012)
     pending: list[Any] = [schema]
     while pending:
         if isinstance(node := pending.pop(), list):
@@ -56,7 +59,7 @@ def _check_keywords(schema: dict[str, Any]) -> None:
             for key in sorted(node.keys() - known):
                 if not key.startswith("x-") and (close := get_close_matches(key[:100], known, 1, 0.8)):
                     raise ValueError(f"unknown JSON Schema keyword {key!r}; did you mean {close[0]!r}?")
-            pending += DRAFT202012.subresources_of(node)
+            pending += draft.subresources_of(node)
 
 
 Schema = Annotated[dict[str, Any], AfterValidator(_check_schema)]

@@ -12,13 +12,13 @@ from ..truth import Truth, UndecidedError, Unknown, all_true, any_true, negate
 from . import fields
 from .fields import Either
 from .functions import Members, apply
-from .operators import calculate, compare, describe, truth_of
+from .operators import Texts, calculate, compare, describe, gathered, truth_of
 from .reach import confined_to, is_length, names_in, own_list
 from .syntax import Expression, Node
 
 # For each step that it is over, and once more. Nested loops could otherwise multiply without bound.
 WORK_PER_STEP = 2_000
-WORK = 200_000
+WORK = 100_000
 _MOST_SPAN_IDS = 20
 # The function that a field stands in when it is named without one.
 _COLUMN = "column"
@@ -87,7 +87,8 @@ class _Evaluator:
                 return calculate(node.value, *(self._single(operand, scope) for operand in node.operands))
         value = self._name(node.value, scope) if node.kind == "name" else self._call(node, scope)
         if scope.outermost or (node.kind == "name" and isinstance(value, Seen) and scope.step is None):
-            self.result.measured.setdefault(node.text, describe(value))
+            measured = self.result.measured
+            measured[node.text] = measured.get(node.text) or describe(value)
         return value
 
     def _single(self, node: Node, scope: _Scope) -> Any:
@@ -103,6 +104,8 @@ class _Evaluator:
 
     def _compare(self, node: Node, scope: _Scope) -> Truth:
         word, (left, right) = node.value, (self.value(operand, scope) for operand in node.operands)
+        if not (word in ("in", "not in") and isinstance(left, str) and isinstance(right, Texts)):
+            self._work -= sum(len(side.so_far) for side in (left, right) if isinstance(side, Seen))
         if isinstance(left, _Each):
             right = right if word in ("in", "not in") else self._only(right, node.operands[1])
             return self._for_each(left, lambda each: compare(word, each, right, self._shared), node, scope)
@@ -140,8 +143,7 @@ class _Evaluator:
         if (key := (name, id(scope.session))) not in self._columns:
             members = self._members(Node("call", name, _COLUMN, (Node("name", name, name),)), scope)
             values = [value for value, _ in members.values]
-            self._columns[key] = (Seen if name in fields.LISTS else _Each)(values, members.doubt)
-        self._work -= len(self._columns[key].so_far)
+            self._columns[key] = (gathered if name in fields.LISTS else _Each)(values, members.doubt)
         return self._columns[key]
 
     def _call(self, node: Node, scope: _Scope) -> Any:

@@ -155,8 +155,13 @@ def steps_of(evidence: Evidence, kinds: set[str]) -> Seen[Step]:
         "retrieval": evidence.retrievals.doubt,
         "answer": evidence.doubt("exchanges") if evidence.record.exchanges else evidence.missing("output", "an answer"),
     }
-    relevant = (doubts[kind] for kind in sorted(kinds)) if kinds else (evidence.doubt("calls", "turns", "retrievals"),)
-    return Seen(evidence.record.steps, next((doubt for doubt in relevant if doubt is not None), None))
+    relevant = (
+        (doubts[kind] for kind in sorted(kinds)) if kinds else (doubts["tool"], evidence.doubt("turns", "retrievals"))
+    )
+    steps = evidence.record.steps
+    if unclear := evidence.unclear_calls:
+        steps = [step for step in steps if step.kind != "tool" or step.index not in unclear]
+    return Seen(steps, next((doubt for doubt in relevant if doubt is not None), None))
 
 
 def _subject(step: Step, kind: str, evidence: Evidence) -> Any:

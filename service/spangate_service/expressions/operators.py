@@ -1,6 +1,7 @@
 """Comparisons and arithmetic on values that may be unknown, inexact or absent."""
 
 import operator
+from dataclasses import dataclass
 from typing import Any
 
 from spangate_extractor.content import clear_pieces
@@ -15,6 +16,19 @@ from ..wording import show
 from .fields import Either
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+@dataclass(frozen=True, slots=True)
+class Texts(Seen[str]):
+    """Many texts, none obscured, among which one is found at once. A loop may ask once for each call."""
+
+    index: frozenset[str] = frozenset()
+
+
+def gathered(values: list[Any], doubt: Unknown | None) -> Seen[Any]:
+    if all(isinstance(value, str) and not is_obscured(value) for value in values):
+        return Texts(values, doubt, frozenset(map(normal, values)))
+    return Seen(values, doubt)
 
 
 def compare(word: str, left: Any, right: Any, shared: Shared) -> Truth:
@@ -136,6 +150,8 @@ def _spellings(value: Any) -> tuple[Any, ...]:
 def _within(item: Any, holder: Any) -> Truth:
     if isinstance(holder, Either):
         return any_true(_within(item, spelling) for spelling in holder.spellings if isinstance(spelling, str))
+    if isinstance(holder, Texts) and isinstance(item, str) and not is_obscured(item):
+        return normal(item) in holder.index or (False if holder.doubt is None else holder.doubt)
     if isinstance(holder, list | Seen):
         members = Seen(holder) if isinstance(holder, list) else holder
         return members.any(lambda member: member if isinstance(member, Unknown) else same(item, member))

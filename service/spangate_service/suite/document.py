@@ -20,6 +20,7 @@ _WORDS = {"": None, "~": None} | {
 }
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]{1,100}|[0-9]{1,100}(\.[0-9]{0,100})?)([eE][-+]?[0-9]{1,2})?")
+_NOT_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029]")
 _CURLY = re.compile(r"[“”„‘’‚].*[“”‘’]")
 _NUMBER_SIGN = re.compile(r" #\d+")
 _THOUSANDS = re.compile(r",\d{3}(?!\d)")
@@ -72,14 +73,18 @@ def read_document(text: str) -> Document:
     if len(text) > LARGEST:
         raise SuiteError(f"the text is over {LARGEST // 2**20} MiB; split it")
     text = text.removeprefix("\ufeff")
-    is_json = _is_json(text)
+    if is_json := _is_json(text):
+        # The YAML parser reads JSON too, and gives lines and duplicate keys, once these characters are out of its way.
+        text = _NOT_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text.replace("\t", " "))
     try:
-        events = YAML(typ="safe", pure=True).parse(text.replace("\t", " ") if is_json else text)
+        events = YAML(typ="safe", pure=True).parse(text)
         return _Builder(events, text, spelled=not is_json).document()
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
         hint = "; put single quotes round text with a backslash" if "escape" in str(error.problem) else hint
+        if mark and not hint and "assert:" in text[text.rfind("\n", 0, mark.index) + 1 : mark.index]:
+            hint = "; put single quotes round the whole expression"
         start = f" that starts on line {error.context_mark.line + 1}" if error.context and error.context_mark else ""
         context = f" ({error.context}{start})" if error.context else ""
         raise SuiteError(f"not valid YAML: {error.problem}{context}{hint}", mark.line + 1 if mark else None) from None
@@ -107,7 +112,7 @@ def check_limits(value: Any) -> None:
 
 def _is_json(text: str) -> bool:
     try:
-        json.loads(text)
+        check_limits(json.loads(text))
     except (ValueError, RecursionError):
         return False
     return True
@@ -207,7 +212,7 @@ class _Builder:
 
     def _why_no_value(self, key: str, end: int) -> str:
         if self._text.startswith(":", end):
-            return ""
+            return "; give one, or indent what belongs to it further"
         return "; put a space after the colon" if ":" in key else "; put quotes round text that holds a comma"
 
     def _plain(self, text: str) -> Any:

@@ -15,6 +15,8 @@ _MESSAGES = {
     "too_short": "this needs at least one item",
     "string_too_short": "this text is empty",
     "string_type": "expected text",
+    "int_parsing": "expected a whole number, with no separator or unit",
+    "float_parsing": "expected a number, with no separator or unit",
     "list_type": "expected a list",
     "dict_type": "expected a mapping",
 }

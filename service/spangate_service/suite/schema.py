@@ -2,21 +2,28 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from ..checks.base import SuiteContext
 from ..checks.registry import Registry
 from .model import Suite
 
 _SCALARS = {"type": ["string", "number", "boolean", "array", "null"]}
+_ANY_CHECK: dict[str, Any] = {"$ref": "#/$defs/AnyCheck"}
+_CHECKS = {"type": "array", "items": _ANY_CHECK, "minItems": 1}
 
 
 def suite_schema(registry: Registry) -> dict[str, Any]:
-    references, schema = models_json_schema([(model, "validation") for model in (Suite, *registry.values())])
+    # These take checks as their whole value, so their fields are no keys.
+    wrappers = {"not": _ANY_CHECK} | dict.fromkeys(("all_of", "any_of"), {"anyOf": [_CHECKS, _ANY_CHECK]})
+    described = {key: check for key, check in registry.items() if key not in wrappers}
+    models: list[type[BaseModel]] = [Suite, *described.values()]
+    references, schema = models_json_schema([(model, "validation") for model in models])
     definitions = schema["$defs"]
-    checks = {key: references[check, "validation"] for key, check in registry.items()}
-    checks["not"] = {"$ref": "#/$defs/AnyCheck"}
+    checks = {key: references[check, "validation"] for key, check in described.items()}
     checks["citations"] = {"anyOf": [checks["citations"], {"const": True}]}
-    del definitions["Not"]
+    checks |= {key: value | {"description": registry[key].__doc__} for key, value in wrappers.items()}
     one_check = {
         "type": "object",
         "properties": checks,
@@ -24,13 +31,24 @@ def suite_schema(registry: Registry) -> dict[str, Any]:
         "minProperties": 1,
         "maxProperties": 1,
     }
-    definitions["AnyCheck"] = {"anyOf": [one_check, {"enum": ["no_errors", "citations", "grounded"]}]}
+    definitions["AnyCheck"] = {
+        "anyOf": [one_check, {"enum": [key for key in described if _stands_alone(registry, key)]}]
+    }
     root = definitions.pop("Suite") | {
         "title": "spangate suite",
         "patternProperties": {"^x-": {}},
         "anyOf": [{"required": [key]} for key in ("cases", "checks", "aggregate")],
     }
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_expand(root), "$defs": _expand(definitions)}
+
+
+def _stands_alone(registry: Registry, key: str) -> bool:
+    """Whether its bare name is a check, as `no_errors` is."""
+    try:
+        registry[key].read({}, SuiteContext(registry))
+    except ValueError:
+        return False
+    return True
 
 
 def _expand(node: Any) -> Any:
@@ -40,7 +58,7 @@ def _expand(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     if node.get("x-any-check"):
-        return {"$ref": "#/$defs/AnyCheck"}
+        return _ANY_CHECK
     full = {key: _expand(value) for key, value in node.items() if key not in ("x-or-one", "x-shorthand")}
     if node.get("x-or-one") and "items" in full:
         return {"anyOf": [full, full["items"]]}

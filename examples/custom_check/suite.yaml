@@ -1,0 +1,4 @@
+name: refunds
+checks:
+  - tool_called: issue_refund
+  - refund_total: 1800
