@@ -11,7 +11,9 @@ from .reprs import read_repr
 REDACTED = "[spangate:redacted]"
 CUT = "[spangate:cut]"
 
-_PLACEHOLDERS = frozenset({REDACTED, "__REDACTED__", "<REDACTED>", "[REDACTED]", "<elided>", "<not serializable>"})
+_PLACEHOLDERS = frozenset(
+    {REDACTED, "__REDACTED__", "<REDACTED>", "[REDACTED]", "<elided>", "<not serializable>", "<not specified>"}
+)
 _MARK = re.compile(r"\[spangate:(?:redacted|cut)[^\]]{0,80}\]|__REDACTED__|<REDACTED>|\[Scrubbed due to [^\]]{0,80}\]")
 _OPENS_OBJECT = re.compile(r"""[\[\s]*\{\s*["']""")
 
@@ -84,7 +86,7 @@ def label(value: Any) -> str | None:
     """A name or an id: text that is not empty or hidden, or a number as text."""
     if isinstance(value, str):
         return value if value and value not in _PLACEHOLDERS else None
-    return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else None
+    return str(value) if type(value) in (int, float) else None
 
 
 def first(source: dict[str, Any], *keys: str) -> Any:

@@ -23,6 +23,8 @@ _CONTAINERS = ("messages", "choices", "generations", "candidates", "contents", "
 _TEXT_TYPES = frozenset({"text", "input_text", "output_text", "refusal"})
 _REQUEST_ENDINGS = ("_call", "-call", "tool_use")
 _RESULT_ENDINGS = ("_call_response", "tool_result", "tool-result", "_call_output")
+_STANDARD_ROLES = frozenset({"system", "user", "assistant", "tool"})
+_STANDARD_KEYS = frozenset({"role", "parts", "finish_reason"})
 _DEEPEST = 8
 
 
@@ -74,17 +76,22 @@ def read_message(body: dict[str, Any], role: str) -> Message:
     role = stated.lower() if isinstance(stated, str) and stated != "message" else role
     message = Message(_ROLES.get(role, role))
     content = first(body, "parts", "content", "blocks")
+    texts: list[Any] = []
     if shown(content) is None and content is not None:
         message.withheld, message.parts_shown = True, False
     elif isinstance(content, list):
         for part in content:
-            _read_part(part, message)
+            _read_part(part, message, texts)
     elif isinstance(content, dict) and message.role != "tool":
-        _read_part(content if "type" in content or "text" in content else as_text(content), message)
+        _read_part(content if "type" in content or "text" in content else as_text(content), message, texts)
     elif content is not None:
-        _add_text(message, content)
+        texts.append(content)
     if refusal := body.get("refusal"):
-        _add_text(message, refusal)
+        texts.append(refusal)
+    if texts:
+        readable = [as_text(text) for text in texts if shown(text) is not None]
+        message.text = "".join(readable) or None
+        message.withheld |= len(readable) < len(texts)
     _read_listed_calls(body, message)
     if message.role == "tool" and not message.results:
         value = content if isinstance(content, dict) or message.text is None else message.text
@@ -122,6 +129,27 @@ def tool_names(definitions: Any) -> list[str]:
     return names
 
 
+def _standard_message(body: Any) -> Message | None:
+    """The commonest message, OpenTelemetry's with one part, or None for any other.
+
+    Each model input repeats the history, so most of a session's reading is spent here.
+    """
+    try:
+        role, (part,) = body["role"], body["parts"]
+        kind = part["type"]
+        if role not in _STANDARD_ROLES or not body.keys() <= _STANDARD_KEYS:
+            return None
+        if kind == "text" and role != "tool" and isinstance(text := part["content"], str) and label(text):
+            return Message(role, text)
+        if kind == "tool_call" and role == "assistant" and len(part) == 4:
+            return Message(role, requests=[Request(label(part["name"]), label(part["id"]), part["arguments"])])
+        if kind == "tool_call_response" and len(part) == 3 and isinstance(response := part["response"], str):
+            return Message(role, results=[Result(label(part["id"]), None, response)])
+    except (KeyError, TypeError, ValueError):
+        pass
+    return None
+
+
 def _collect(node: Any, role: str, found: list[Message], depth: int) -> None:
     if depth > _DEEPEST:
         return
@@ -130,7 +158,10 @@ def _collect(node: Any, role: str, found: list[Message], depth: int) -> None:
             found.append(Message("user", node[1]))
             return
         for item in node:
-            _collect(item, role, found, depth + 1)
+            if message := _standard_message(item):
+                found.append(message)
+            else:
+                _collect(item, role, found, depth + 1)
         return
     if not isinstance(node, dict):
         return
@@ -167,13 +198,13 @@ def _read_listed_calls(body: dict[str, Any], message: Message) -> None:
         message.requests = [request for request in message.requests if request.call_id not in ids] + requests
 
 
-def _read_part(part: Any, message: Message) -> None:
+def _read_part(part: Any, message: Message, texts: list[Any]) -> None:
     if not isinstance(part, dict):
-        _add_text(message, part)
+        texts.append(part)
         return
     kind = label(part.get("type") or part.get("block_type")) or ""
     if kind in _TEXT_TYPES:
-        _add_text(message, first(part, "content", "text", "refusal"))
+        texts.append(first(part, "content", "text", "refusal"))
     elif kind.endswith(_RESULT_ENDINGS):
         message.results.append(_result(part))
     elif kind.endswith(_REQUEST_ENDINGS) or kind == "function":
@@ -186,16 +217,9 @@ def _read_part(part: Any, message: Message) -> None:
     elif isinstance(answer := first(part, "function_response", "functionResponse", "toolResult"), dict):
         message.results.append(_result(answer))
     elif not kind and part.get("text") is not None and not part.get("thought"):
-        _add_text(message, part["text"])
+        texts.append(part["text"])
     elif obscured(kind) or (not kind and any(isinstance(value, str) and obscured(value) for value in part.values())):
         message.withheld, message.parts_shown = True, False
-
-
-def _add_text(message: Message, text: Any) -> None:
-    if shown(text) is None:
-        message.withheld = True
-    elif text != "":
-        message.text = (message.text or "") + as_text(text)
 
 
 def _request(call: dict[str, Any]) -> Request:

@@ -35,6 +35,8 @@ def traces_from_json(document: Any) -> tuple[ExportTraceServiceRequest, list[Unr
     request = ExportTraceServiceRequest()
     unreadable: list[Unreadable] = []
     for resource in _objects(document, "resourceSpans", "resource_spans", "batches"):
+        if resource.get("spans"):  # ignored like any unknown field, they would be lost unseen
+            raise MalformedError("a resource's spans belong under 'scopeSpans'")
         target = _head(request.resource_spans.add(), resource, "resource")
         for scope in _objects(resource, "scopeSpans", "scope_spans", "instrumentationLibrarySpans"):
             spans = _head(target.scope_spans.add(), scope, "scope", "instrumentationLibrary").spans

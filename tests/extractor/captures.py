@@ -15,7 +15,7 @@ def name_of(folder):
 
 
 def one_item_each(folder, tag):
-    """A request for each span and log record, with `spangate.session.id` on its resource."""
+    """Each span and log record under a resource of its own that has `spangate.session.id`, with its request's key."""
     label = {"key": "spangate.session.id", "value": {"stringValue": tag}}
     for line in (folder / "otlp.jsonl").read_text(encoding="utf-8").splitlines():
         for signal, groups in json.loads(line).items():
@@ -24,4 +24,4 @@ def one_item_each(folder, tag):
                 resource = {"attributes": [*group.get("resource", {}).get("attributes", []), label]}
                 for scope in group.get(scopes, []):
                     for item in scope.get(items, []):
-                        yield {signal: [{"resource": resource, scopes: [scope | {items: [item]}]}]}
+                        yield signal, {"resource": resource, scopes: [scope | {items: [item]}]}

@@ -54,10 +54,15 @@ def test_a_recording_as_exported_gives_what_the_agent_did(folder, embedded):
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=name_of)
 def test_a_recording_tagged_shuffled_and_resent_gives_the_same_and_fits_the_schema(folder, backend, tmp_path):
-    requests = list(one_item_each(folder, name_of(folder)))
-    random.Random(folder.name).shuffle(requests)
+    items = list(one_item_each(folder, name_of(folder)))
+    random.Random(folder.name).shuffle(items)
+    items += items[:3]
+    # Eight requests, since each costs a commit.
+    requests = [{"resourceSpans": [], "resourceLogs": []} for _ in range(8)]
+    for position, (signal, item) in enumerate(items):
+        requests[position * len(requests) // len(items)][signal].append(item)
     path = tmp_path / "shuffled.jsonl"
-    path.write_text("\n".join(map(json.dumps, requests + requests[:3])))
+    path.write_text("\n".join(map(json.dumps, requests)))
     backend.load([path])
 
     record = backend.service.load(name_of(folder))[0]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from .jaeger import jaeger_to_otlp
 from .plain import plain_to_otlp
 
 LARGEST_FILE = 512 * 2**20
+# gzip, zip and zstd
+_COMPRESSED = (b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd")
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _OTLP_KEYS = {
     *("resourceSpans", "resourceLogs", "resourceMetrics"),
@@ -37,6 +40,8 @@ def read_trace_file(path: Path) -> list[Export]:
     try:
         if len(data) > LARGEST_FILE:
             raise TraceFileError(f"it is over {LARGEST_FILE // 2**20} MiB; split it")
+        if data.startswith(_COMPRESSED):
+            raise TraceFileError("it is compressed; unpack it first")
         exports = _from_protobuf(data) or list(_from_text(data))
         if not exports:
             raise TraceFileError("it holds no spans or log records")
@@ -65,7 +70,7 @@ def _from_text(data: bytes) -> Iterator[Export]:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise TraceFileError(f"line {line}: not UTF-8 text, nor an OTLP request in protobuf") from None
-    decoder, position, line = json.JSONDecoder(), 0, 1
+    decoder, position, line = json.JSONDecoder(object_pairs_hook=_object), 0, 1
     while match := _NOT_SPACE.search(text, position):
         line += text.count("\n", position, match.start())
         try:
@@ -79,6 +84,14 @@ def _from_text(data: bytes) -> Iterator[Export]:
         except (ExportError, ValueError) as error:
             raise TraceFileError(f"line {line}: {error}") from None
         line += text.count("\n", match.start(), position)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON readers keep the last of two equal keys, which could drop spans unseen."""
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is given twice")
+    return found
 
 
 def _from_document(document: Any) -> Iterator[Export]:

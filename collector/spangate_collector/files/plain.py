@@ -26,6 +26,11 @@ def plain_to_otlp(document: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _is_stray(key: str, value: Any, has_attributes: bool) -> bool:
+    """An attribute beside `attributes`, or all of them under another name."""
+    return "." in key or (not has_attributes and key != "status" and isinstance(value, dict) and bool(value))
+
+
 def _span(span: Any, number: int) -> dict[str, Any]:
     if not isinstance(span, dict) or not isinstance(span.get("name"), str):
         raise ValueError(f"span {number} needs a 'name'")
@@ -34,6 +39,8 @@ def _span(span: Any, number: int) -> dict[str, Any]:
         raise ValueError(f"the 'attributes' of span {number} must be an object of names and values")
     if unread := next((key for key in _UNREAD if span.get(key)), None):
         raise ValueError(f"span {number} has {unread!r}, which a plain document cannot hold; export OTLP instead")
+    if stray := next((key for key, value in span.items() if _is_stray(key, value, bool(attributes))), None):
+        raise ValueError(f"span {number} has {stray!r}; a span's attributes belong under 'attributes'")
     status = _STATUS.get(str(span.get("status")).lower())
     if status is None:
         raise ValueError(f'the \'status\' of span {number} must be "ok" or "error"')

@@ -56,7 +56,7 @@ def _unwrapped(result: Any) -> Any:
     """ADK wraps whatever is not an object as `{result: ...}`."""
     decoded = decode(result)
     if isinstance(decoded, dict) and decoded.keys() == {"result"}:
-        return None if decoded["result"] == "<not specified>" else decoded["result"]
+        return decoded["result"]
     return result
 
 

@@ -160,13 +160,14 @@ def _add_replayed_results(calls: list[Call], turns: list[Turn]) -> None:
 
     def deliver(messages: list[Message] | None) -> None:
         for message in reversed(messages or ()):
+            if not waiting:
+                return
             for result in message.results:
                 if (call := waiting.pop(result.call_id, None)) and result.name in (None, call.name):
                     call.replayed = result
 
     for turn in turns:
-        if waiting:
-            deliver(turn.seen.inputs)
+        deliver(turn.seen.inputs)
         fresh: dict[str | None, Call | None] = {}
         for call in by_turn.get(turn, ()):
             call_id = call.asked.request.call_id if call.asked else None

@@ -67,7 +67,7 @@ def fingerprint(arguments: Any) -> str | None:
 
 def agree(a: Any, b: Any) -> bool:
     """Whether two sightings of arguments can be of one call. A framework may add defaults, or drop the names."""
-    if a is None or b is None:
+    if a is None or b is None or a == b:
         return True
     if isinstance(a, dict) and isinstance(b, dict):
         return all(_alike(a[key], b[key]) for key in a.keys() & b.keys())

@@ -37,11 +37,9 @@ def list_steps(
         return step
 
     for node in tree.nodes:
-        for kind in _OWN_STEPS:
-            if node.seen.kind == kind:
-                add(
-                    kind, node.seen.name or node.seen.model or node.seen.requested_model or node.span.name, None, [node]
-                )
+        seen = node.seen
+        if seen.kind in _OWN_STEPS:
+            add(seen.kind, seen.name or seen.model or seen.requested_model or node.span.name, None, [node])
     for index, turn in enumerate(turns):
         add("model", turn.seen.model or turn.seen.requested_model or turn.node.span.name, index, turn.nodes)
     for index, (call, record) in enumerate(zip(calls, records, strict=True)):
