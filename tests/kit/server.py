@@ -29,6 +29,14 @@ def spangate(*arguments, env=None, timeout=120, **options):
     )
 
 
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
 class Server:
     """`flags` come after `--http-port 0 --grpc-port 0`, so they can replace those. `options` go to Popen."""
 
@@ -56,6 +64,16 @@ class Server:
 
     def send(self, trace, spans=None):
         self.http.post("/v1/traces", json=trace.document(spans)).raise_for_status()
+
+    def verdict(self, session_id, *checks):
+        """Of these checks on a session that has been flushed."""
+        request = {"suite": {"name": "kit", "checks": checks}, "session_ids": [session_id], "finished": True, "wait": 0}
+        return self.http.post("/assert", json=request).raise_for_status().json()["verdict"]
+
+    def metric(self, series):
+        """The value of a series, spelled as `/metrics` spells it. One that has not started is 0."""
+        found = re.search(rf"^{re.escape(series)} (\S+)$", self.http.get("/metrics").text, re.MULTILINE)
+        return float(found[1]) if found else 0
 
     def kill(self):
         self.process.kill()
