@@ -1,0 +1,1 @@
+"""Measurements of a real server. `python -m benchmarks.run --help` starts here."""

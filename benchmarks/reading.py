@@ -1,0 +1,86 @@
+"""How long `/assert` and `/sessions` take, as a client sees it."""
+
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from . import workload
+from .exporters import over_grpc
+from .figures import Figure
+from .server import BenchmarkError, Server, client
+from .timing import meanwhile, timed
+from .writing import SERIES
+
+_WARM_UP = 5
+_PAGE = 50
+_BULK_ROUNDS = 3
+# What Kubernetes gives a probe, and an OTLP exporter a request, by default.
+_PROBE_MS, _EXPORT_MS = 1000, 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    server: Server
+    spans: int
+
+    def pick(self, count: int) -> list[str]:
+        """Ids from all over the store. None comes twice unless the store has too few."""
+        sessions = self.spans // workload.SPANS_PER_SESSION
+        numbers = random.Random(count).sample(range(sessions), min(count, sessions))
+        return [workload.session_id(SERIES, number) for number in itertools.islice(itertools.cycle(numbers), count)]
+
+
+def one_session(small: Store, large: Store, repeats: int) -> Iterator[Figure]:
+    """The two stores take turns, so that their ratio does not depend on what else the machine does."""
+    pairs = zip(small.pick(_WARM_UP + repeats), large.pick(_WARM_UP + repeats), strict=True)
+    seconds = [(_assert(small.server, [one]), _assert(large.server, [other])) for one, other in pairs][_WARM_UP:]
+    on_small, on_large = (1000 * median(column) for column in zip(*seconds, strict=True))
+    yield Figure(f"/assert, 1 session, 10 checks, {small.spans:,} spans, median", on_small, "ms", at_most=10)
+    yield Figure(f"  with {large.spans:,} spans", on_large, "ms")
+    yield Figure("  the larger against the smaller", on_large / on_small, "times", at_most=1.5)
+
+
+def many_sessions(store: Store, sessions: int) -> Iterator[Figure]:
+    ids = store.pick(2 * _BULK_ROUNDS * sessions)
+    rounds = [ids[first : first + sessions] for first in range(0, len(ids), sessions)]
+    alone = [_assert(store.server, each) for each in rounds[:_BULK_ROUNDS]]
+    # Enough for four times as long as it took alone; after that the requests are repeats.
+    pause = 0.2
+    batches = int(4 * sum(alone) / pause) + 1
+    bodies = itertools.cycle(list(workload.requests("meanwhile", batches * workload.SESSIONS_PER_REQUEST)))
+    with (
+        client(store.server.url) as prober,
+        over_grpc(store.server.grpc) as send,
+        meanwhile(lambda: timed(lambda: prober.get("/readyz").raise_for_status())[0], 0.1) as probes,
+        meanwhile(lambda: timed(lambda: send(next(bodies)))[0], pause) as exports,
+    ):
+        busy = [_assert(store.server, each) for each in rounds[_BULK_ROUNDS:]]
+    yield Figure(f"/assert, {sessions:,} sessions, median of {_BULK_ROUNDS}", median(alone), "s")
+    yield Figure("  beside ingest and /readyz", median(busy), "s", at_most=3)
+    yield Figure(f"  slowest of {len(exports)} exports meanwhile", 1000 * max(exports), "ms", at_most=_EXPORT_MS)
+    yield Figure(f"  slowest of {len(probes)} /readyz meanwhile", 1000 * max(probes), "ms", at_most=_PROBE_MS)
+
+
+def pages(store: Store, repeats: int) -> Iterator[Figure]:
+    """Follows `next_cursor`, and starts again at the end."""
+    seconds, query = [], dict[str, str]()
+    for _ in range(repeats):
+        took, response = timed(lambda: store.server.http.get("/sessions", params=query | {"limit": _PAGE}))  # noqa: B023
+        page = response.raise_for_status().json()
+        if not page["items"]:
+            raise BenchmarkError("a page of /sessions is empty")
+        seconds.append(took)
+        query = {"cursor": page["next_cursor"]} if page["next_cursor"] else {}
+    yield Figure(f"A page of {_PAGE} /sessions, {store.spans:,} spans, median", 1000 * median(seconds), "ms", 50)
+
+
+def _assert(server: Server, ids: Sequence[str]) -> float:
+    """The time includes reading the suite's YAML and storing the report."""
+    request = {"suite": workload.SUITE, "session_ids": ids, "finished": True, "wait": 0}
+    seconds, response = timed(lambda: server.http.post("/assert", json=request))
+    report = response.raise_for_status().json()
+    if report["verdict"] != "pass" or report["cases"][0]["passed"] != len(ids):
+        raise BenchmarkError(f"not every session passed the suite: {response.text[:2000]}")
+    return seconds

@@ -1,0 +1,54 @@
+"""Measure a real spangate server, and print each figure beside its target. Targets hold for the default sizes."""
+
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import options, reading, versus_mlflow, writing
+from .figures import Figure, machine
+from .server import bytes_in, serving
+from .workload import SPANS_PER_SESSION
+
+
+def measure(given: Namespace, folder: Path) -> Iterator[Figure]:
+    yield from writing.start_up(folder, given.starts)
+    with serving(folder / "small") as small:
+        yield from writing.ingest(small, given.spans, given.senders, folder)
+    # Once it has stopped, so that the write-ahead log is folded in, and before it holds any report.
+    yield Figure("Disk", bytes_in(folder / "small") / given.spans, "B/span", at_most=500)
+    with serving(folder / "large") as large:
+        yield from writing.sustained_load(large, given.large, given.senders)
+    with serving(folder / "small") as small, serving(folder / "large") as large:
+        yield Figure(f"Start to /readyz with {given.large:,} spans", large.start_seconds, "s", at_most=1.5)
+        store = reading.Store(large, given.large)
+        yield from reading.one_session(reading.Store(small, given.spans), store, given.repeats)
+        yield from reading.pages(store, given.repeats)
+        yield from reading.many_sessions(store, given.sessions)
+    if given.mlflow:
+        yield from versus_mlflow.compare(given.mlflow, given.mlflow_spans, given.senders, folder)
+
+
+def main() -> None:
+    parser = options.parser(__doc__)
+    for flag, kind, default, meaning in (
+        ("--spans", options.spans, 100_000, "spans for ingest, disk and the smaller store"),
+        ("--large", options.spans, 1_000_000, "spans for the sustained load and the larger store"),
+        ("--sessions", options.count, 1000, "sessions in one /assert"),
+        ("--repeats", options.count, 200, "requests for each median"),
+        ("--starts", options.count, 5, "starts for the median"),
+        ("--mlflow-spans", options.spans, versus_mlflow.SPANS, "spans for --mlflow"),
+    ):
+        parser.add_argument(flag, type=kind, default=default, metavar="N", help=f"{meaning} (%(default)s)")
+    parser.add_argument("--mlflow", type=versus_mlflow.environment, metavar="VENV", help="also compare with MLflow")
+    given = parser.parse_args()
+    if given.sessions * SPANS_PER_SESSION > given.large:
+        parser.error(f"--large holds fewer sessions than --sessions, at {SPANS_PER_SESSION} spans each")
+    print(machine())
+    with tempfile.TemporaryDirectory(prefix="spangate-benchmark-", dir=given.folder) as folder:
+        for figure in measure(given, Path(folder).resolve()):
+            print(figure, flush=True)
+
+
+if __name__ == "__main__":
+    main()
