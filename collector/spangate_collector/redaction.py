@@ -125,8 +125,11 @@ class Redactor:
         shadowed = []
 
         def note_shadowed(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-            if len(found := dict(pairs)) < len(pairs):
-                shadowed.append(True)
+            found: dict[str, Any] = {}
+            for key, value in pairs:
+                if key in found:
+                    shadowed.append(key)
+                found[key] = REDACTED if key in found else value
             return found
 
         try:
@@ -138,7 +141,7 @@ class Redactor:
         if self._spans_strings(text):
             return REDACTED
         redacted = self._json(document, depth + 1)
-        # The value under a repeated key was not searched, so the text is written anew without it.
+        # A repeated key keeps none of its values, since only one of them could be searched and shown.
         if redacted == document and not shadowed:
             return text
         return json.dumps(redacted, ensure_ascii=False).encode(errors="backslashreplace").decode()

@@ -9,6 +9,7 @@ from spangate_extractor import Session
 
 from .checks.base import Check
 from .checks.selector import Selector
+from .checks.tool_called import ToolCalled
 
 _CLOSE = 0.85
 _MOST_NAMES = 1000
@@ -27,16 +28,20 @@ def near_misses(checks: Iterable[Check], records: Iterable[Session]) -> Iterator
         tools -= {name.rpartition("__")[2] for name in known} | {name.partition("-")[2] for name in known}
         for name, real in _pairs({name for name in tools if "*" not in name}, known):
             yield f"No tool is named {name!r}, but the agent has {real!r}. {_NEVER_FAILS}"
-    selectors = [check for check in inner if isinstance(check, Selector)]
+    selectors = _selectors(inner)
     if agents := {agent for selector in selectors for agent in selector.agent or ()}:
         known = {step.agent for record in records for step in record.steps if step.agent}
         for name, real in _pairs(agents, known):
             yield f"No agent is named {name!r}, but there is {real!r}. {_NEVER_FAILS}"
     for selector in selectors:
-        if selector.params and selector.key != "tool_called":
+        if selector.params and not isinstance(selector, ToolCalled):
             known = {path for call in calls if selector.names(call) is True for path in _paths(call.arguments)}
             for name, real in _pairs({path for path in selector.params if not re.search(r"[$\[]|\.-", path)}, known):
                 yield f"No call of {selector.subject} has the param {name!r}, but one has {real!r}. {_NEVER_FAILS}"
+
+
+def _selectors(checks: Iterable[object]) -> list[Selector]:
+    return [check for check in checks if isinstance(check, Selector)]
 
 
 def _pairs(assumed: set[str], known: set[str]) -> Iterator[tuple[str, str]]:

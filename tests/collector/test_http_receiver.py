@@ -72,7 +72,7 @@ def test_json_is_read_however_it_is_spelled(server, session_id, respell):
     assert respell(text) != text
     assert post(server, respell(text).encode(), JSON).json() == {}
     spans = server.http.get(f"/traces/{trace.trace_id}").json()["spans"]
-    assert {span["span_id"]: span["start_ns"] for span in spans} == {
+    assert {span["span_id"]: span["start_time_unix_nano"] for span in spans} == {
         span["spanId"]: int(span["startTimeUnixNano"]) for span in trace.spans
     }
     assert server.verdict(session_id, {"tool_called": {"name": "search", "exactly": 1}}, {"max_tokens": 30}) == "pass"

@@ -1,6 +1,7 @@
 """Where one user message and its answer end, and the next begin."""
 
 from bisect import bisect_right
+from collections import Counter
 from dataclasses import dataclass, field
 
 from ..content import decode, mapping
@@ -107,11 +108,14 @@ def _takes_part(node: Node, repeats: set[Node]) -> bool:
 
 
 def _framed(tree: Tree, frames: list[Node], turn_at: dict[Node, Turn], repeats: set[Node]) -> list[Round]:
-    """A trace goes with the frame that it holds, else with the latest one that began before it."""
+    """A span goes with the only frame in its trace, else with the latest one that began before it."""
     rounds, starts = [Round(frame=frame) for frame in frames], [frame.span.start for frame in frames]
-    numbers = {frame.span.trace_id: number for number, frame in enumerate(frames, 1)}
+    numbers = {frame: number for number, frame in enumerate(frames, 1)}
+    held = Counter(frame.span.trace_id for frame in frames)
+    by_trace = {frame.span.trace_id: number for frame, number in numbers.items() if held[frame.span.trace_id] == 1}
     for node in tree.nodes:
-        node.exchange = numbers.get(node.span.trace_id) or max(bisect_right(starts, node.span.start), 1)
+        latest = max(bisect_right(starts, node.span.start), 1)
+        node.exchange = numbers.get(node) or by_trace.get(node.span.trace_id) or latest
         if _takes_part(node, repeats) and not node.tool:
             _add(rounds[node.exchange - 1], node, turn_at.get(node))
     return rounds

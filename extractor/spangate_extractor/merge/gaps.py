@@ -153,7 +153,8 @@ class Gaps:
         if not rounds:
             self.add_content("output_not_captured", "No span shows a user message or an answer.", "output", None)
         for number, (each, exchange) in enumerate(zip(rounds, exchanges, strict=True), 1):
-            first, last = (each.turns[0].node, each.turns[-1].node) if each.turns else (each.nodes[0], each.nodes[-1])
+            nodes = [turn.node for turn in each.turns] or each.nodes or ([each.frame] if each.frame else [])
+            first, last = nodes[0], nodes[-1]
             if exchange.input is None:
                 self.add_content(
                     "input_not_captured",

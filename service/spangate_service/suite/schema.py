@@ -16,7 +16,7 @@ _CHECKS = {"type": "array", "items": _ANY_CHECK, "minItems": 1}
 
 def suite_schema(registry: Registry) -> dict[str, Any]:
     # These take checks as their whole value, so their fields are no keys.
-    wrappers = {"not": _ANY_CHECK} | dict.fromkeys(("all_of", "any_of"), {"anyOf": [_CHECKS, _ANY_CHECK]})
+    wrappers = {"not": _ANY_CHECK} | {key: {"anyOf": [_CHECKS, _ANY_CHECK]} for key in ("all_of", "any_of")}
     described = {key: check for key, check in registry.items() if key not in wrappers}
     models: list[type[BaseModel]] = [Suite, *described.values()]
     references, schema = models_json_schema([(model, "validation") for model in models])

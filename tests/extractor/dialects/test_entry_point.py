@@ -23,7 +23,8 @@ class Acme(Dialect):
     def read(self, span):
         if "acme.action" not in span.attributes:
             return None
-        return Sighting("tool", name=span.attributes["acme.action"].lower(), arguments=span.attributes.get("acme.input"))
+        name = span.attributes["acme.action"].lower()
+        return Sighting("tool", name=name, arguments=span.attributes.get("acme.input"))
 """
 PROGRAM = """
 import pickle, sys
