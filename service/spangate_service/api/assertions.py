@@ -23,7 +23,7 @@ from ..report import Report
 from ..request import AssertRequest
 from ..suite.schema import suite_schema
 from .bodies import JSON, read_assert_request
-from .description import SUITE_BODY
+from .description import OTHER_FORMATS, SUITE_BODY
 
 T = TypeVar("T")
 # Threads of their own, so that long evaluations cannot starve the other routes. A wait holds none.
@@ -56,11 +56,11 @@ def assertion_routes(assembly: Assembly, stopping: threading.Event) -> APIRouter
             if stopping.is_set() or await request.is_disconnected():
                 raise BusyError("the server is shutting down")
 
-    not_passed: dict[int | str, dict[str, Any]] = {
-        409: {"model": Report, "description": "With fail_on_verdict: no pass"}
-    }
+    not_passed = OTHER_FORMATS | {"model": Report, "description": "With fail_on_verdict: no pass"}
 
-    @router.post("/assert", response_model=Report, responses=not_passed, openapi_extra=SUITE_BODY)
+    @router.post(
+        "/assert", response_model=Report, responses={200: OTHER_FORMATS, 409: not_passed}, openapi_extra=SUITE_BODY
+    )
     async def assert_suite(request: Request, form: Annotated[Format, Query(alias="format")] = "json") -> Response:
         """Wait until the sessions are complete, judge them, and answer with the report."""
 

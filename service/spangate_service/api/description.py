@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from starlette.responses import HTMLResponse
 from starlette.staticfiles import StaticFiles
 
+from ..formats import MEDIA_TYPES
 from ..request import AssertRequest
 from .bodies import JSON, REPEATED, SINGLE, YAML
 
@@ -47,6 +48,8 @@ SUITE_BODY = {
     ]
     + [{"name": name, "in": "query", "schema": {"type": "string"}} for name in SINGLE],
 }
+# What `?format=` gives in place of a report's JSON.
+OTHER_FORMATS: dict[str, Any] = {"content": {kind: {} for kind in MEDIA_TYPES.values() if kind != JSON}}
 _PAGE = """<!doctype html><html lang="en"><title>spangate API</title><link rel="icon" href="data:,">
 <link rel="stylesheet" href="/docs/assets/swagger-ui.css"><div id="api"></div>
 <script src="/docs/assets/swagger-ui-bundle.js"></script>
