@@ -23,7 +23,8 @@ class Strands(Dialect):
             and (get("gen_ai.system") or get("gen_ai.provider.name")) != "strands-agents"
         ):
             return None
-        operation, choice = get("gen_ai.operation.name"), span.event("gen_ai.choice")
+        # Every span has a choice event, so one that lost its operation would pass for a model call.
+        operation, choice = get("gen_ai.operation.name") or span.name.partition(" ")[0], span.event("gen_ai.choice")
         answer = choice.attributes.get("message") if choice else None
         if operation == "execute_tool":
             return _tool(span, answer)
@@ -32,7 +33,7 @@ class Strands(Dialect):
         events = [(MESSAGE_EVENTS[event.name], event) for event in span.events if event.name in MESSAGE_EVENTS]
         seen = Sighting(inputs=[_message(event.attributes.get("content"), role) for role, event in events] or None)
         if operation == "invoke_agent":
-            seen.cumulative = True
+            seen.kind, seen.cumulative = "agent", True
             seen.tools_offered = tool_names(get("gen_ai.agent.tools")) or None
             seen.outputs = text_message(answer, "assistant")
         elif choice:

@@ -1,5 +1,6 @@
 """Which execution answers which of the model's requests. One to one, so two equal calls stay two."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ class Asked:
     # The span that shows the request. There is no turn when that is an agent's span.
     node: Node
     turn: Turn | None
+    # The start of its agent's next turn that hides its requests. What runs after that may answer that turn.
+    until: float = math.inf
     execution: Execution | None = None
 
 
@@ -41,8 +44,14 @@ def requests_of(tree: Tree, turns: list[Turn]) -> list[Asked]:
         if node in covered and node.parent:
             covered.add(node.parent)
     sources.sort(key=lambda source: source[0].order)
+    until: dict[Turn | None, float] = {None: math.inf}
+    hiding: dict[tuple[str, Node | None], float] = {}
+    for later in reversed(turns):
+        until[later] = hiding.get(agent := (later.node.span.trace_id, later.node.owner), math.inf)
+        if not later.shows_requests:
+            hiding[agent] = later.node.span.start
     return [
-        Asked(request, request.name, decode(request.arguments), node, turn)
+        Asked(request, request.name, decode(request.arguments), node, turn, until[turn])
         for node, turn, messages in sources
         for message in messages
         for request in message.requests
@@ -87,7 +96,7 @@ def pair(asked: list[Asked], executions: list[Execution]) -> list[Execution]:
         left,
         lambda a: by_arguments(a.name, a.arguments),
         lambda e: by_arguments(e.seen.name, e.arguments),
-        lambda *_: True,
+        lambda a, e: e.node.span.start <= a.until,
     )
     left = _join(asked, left, lambda a: a.name, lambda e: e.seen.name, lambda a, e: agrees(a, e) and _near(a, e))
     # The framework changed the arguments, or the span has its own name for a handoff.

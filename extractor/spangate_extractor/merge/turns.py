@@ -74,7 +74,10 @@ def merge_turns(tree: Tree) -> list[Turn]:
     latest: dict[object, list[Node]] = {}
     for chain in chains(tree, lambda node: node.seen.kind == "model", _distinct):
         keys = [key for node in chain for key in _twin_keys(node.seen)]
-        group = next((latest[key] for key in keys if key in latest and _twins(latest[key], chain)), None)
+        candidates = [latest[key] for key in keys if key in latest]
+        # The response id and the tokens may be among the dropped attributes.
+        candidates += [last for last in groups[-1:] if last[0].span.dropped or chain[0].span.dropped]
+        group = next((each for each in candidates if _twins(each, chain)), None)
         if group is None:
             groups.append(group := chain)
         elif group[0].parent is None and chain[0].parent:
@@ -115,8 +118,10 @@ def _contradict(a: Sighting, b: Sighting) -> bool:
         [(request.name, decode(request.arguments) or None) for m in seen.outputs or () for request in m.requests]
         for seen in (a, b)
     ]
-    if all(asked) and any(
-        name != other or not agree(given, also) for (name, given), (other, also) in zip(*asked, strict=False)
+    shown = all(message.parts_shown for seen in (a, b) for message in seen.outputs or ())
+    if shown and any(
+        name and other and (name != other or not agree(given, also))
+        for (name, given), (other, also) in zip(*asked, strict=False)
     ):
         return True
     return None not in (a.output_tokens, b.output_tokens) and a.output_tokens != b.output_tokens

@@ -106,6 +106,17 @@ def test_a_tool_span_that_lost_its_name_may_be_the_forbidden_tool(ask):
     ask.expect(OPEN, "assert: count(spans where tool.name == 'delete_file') == 0", trace)
 
 
-def test_a_call_whose_arguments_are_cut_everywhere_is_not_counted_twice(ask):
-    results = damaged(ask, "openai-agents-openinference", cut_json, seed=2)
+@pytest.mark.parametrize(
+    ("name", "damage", "seed"),
+    [
+        ("openai-agents-openinference", cut_json, 2),
+        ("google-adk-native", drop_attributes, 14),
+        ("strands-native", drop_attributes, 12),
+        ("langgraph-stacked", hide_content, 3),
+        ("langgraph-stacked", drop_attributes, 5),
+    ],
+    ids=["cut arguments", "a hidden retry", "a lost operation", "a masked twin", "a twin without its tokens"],
+)
+def test_a_damaged_step_is_neither_counted_twice_nor_taken_for_another(ask, name, damage, seed):
+    results = damaged(ask, name, damage, seed)
     assert [result.message for result in results if result.verdict == FAIL] == []
