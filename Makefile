@@ -28,7 +28,6 @@ bench: $(WITH_EXTRAS)
 schemas: $(VENV)/.installed
 	$(BIN)/spangate schema suite > docs/schemas/suite.json
 	$(BIN)/spangate schema session > docs/schemas/session.json
-	$(BIN)/spangate schema report > docs/schemas/report.json
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
