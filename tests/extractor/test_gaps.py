@@ -21,6 +21,7 @@ CAUSES = {
     "root_missing": (lambda t: (t.turn(), t.spans.remove(t.root)), "calls", "allow_missing_spans"),
     "parent_missing": (lambda t: t.turn(fields={"parentSpanId": "ff" * 8}), "calls", "force_flush"),
     "span_missing": (lambda t: t.log(t.root | {"spanId": "ff" * 8}, "gen_ai.choice"), "calls", "force_flush"),
+    "exchange_not_traced": (lambda t: t.span("x", {"spangate.input": "Hi"}), "calls", "instrument the agent"),
     "log_uncorrelated": (lambda t: t.log(None, "gen_ai.choice"), "calls", "inside their span"),
     "step_unreadable": (lambda t: t.span("x", {}, fields=DROPPED), "calls", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"),
     "attributes_dropped": (lambda t: t.turn(fields=DROPPED), "attributes", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"),

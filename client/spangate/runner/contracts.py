@@ -10,6 +10,8 @@ from spangate_service.gate.changes import Selection
 from .shell import run_shell
 
 _LINES_SHOWN = 5
+# pytest cuts the cause in its summary to the width of the terminal.
+_WIDE = {"COLUMNS": "300"}
 
 
 def run_contracts(commands: dict[str, str], selection: Selection) -> list[dict[str, str]]:
@@ -18,8 +20,8 @@ def run_contracts(commands: dict[str, str], selection: Selection) -> list[dict[s
     for name in selection.contracts_to_run(commands):
         if command := commands.get(name):
             print(printable(f"contract {name}: {command}"), file=sys.stderr)
-            finished = run_shell(command, "", dict(os.environ), None)
-            said = _last_lines([finished.output_tail, finished.error_tail]) if finished.code else ""
+            finished = run_shell(command, "", _WIDE | dict(os.environ), None)
+            said = _cause([finished.output_tail, finished.error_tail]) if finished.code else ""
             message = f"`{command}` exited with status {finished.code}. {said}".strip()
             results.append({"name": name, "verdict": "fail" if finished.code else "pass", "message": message})
             if finished.code:
@@ -27,5 +29,7 @@ def run_contracts(commands: dict[str, str], selection: Selection) -> list[dict[s
     return results
 
 
-def _last_lines(texts: Iterable[str]) -> str:
-    return " | ".join(line for text in texts for line in text.splitlines()[-_LINES_SHOWN:] if line.strip())
+def _cause(texts: Iterable[str]) -> str:
+    """The lines of pytest's summary, or else all of the last ones."""
+    last = [line for text in texts for line in text.splitlines()[-_LINES_SHOWN:] if line.strip()]
+    return " | ".join([line for line in last if line.startswith(("FAILED ", "ERROR "))] or last)
