@@ -120,9 +120,10 @@ def _parse(source: dict[str, Any], message: Message) -> None:
         ParseDict(source, message, ignore_unknown_fields=True)
     except _PARSE_ERRORS:
         # JavaScript's length limit cuts text in the middle of a character, which protobuf refuses.
+        # So it does a NaN without quotes, as Python writes it.
         message.Clear()
         mended = json.dumps(source, ensure_ascii=False).encode(errors="replace")
-        ParseDict(json.loads(mended), message, ignore_unknown_fields=True)
+        ParseDict(json.loads(mended, parse_constant=str), message, ignore_unknown_fields=True)
 
 
 def _base64_ids(item: dict[str, Any]) -> dict[str, str]:

@@ -61,6 +61,9 @@ LENIENCIES = {
     "enum names": lambda text: text.replace('"status": {}', '"kind": "SPAN_KIND_INTERNAL"'),
     "unknown fields": lambda text: text.replace('"spanId"', '"colour": {"a": [1]}, "spanId"'),
     "nulls": lambda text: text.replace('"status": {}', '"status": null, "events": null, "links": null'),
+    "a bare NaN": lambda text: text.replace(
+        '"attributes": [', '"attributes": [{"key": "n", "value": {"doubleValue": NaN}}, '
+    ),
     "a byte order mark": lambda text: "\ufeff" + text,
 }
 

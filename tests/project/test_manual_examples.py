@@ -95,7 +95,10 @@ def test_the_walkthrough(tmp_path):
     pytest.importorskip("sqlite_vec", reason="needs the examples extra")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     # The contracts' pytest would otherwise load the plugins that come with the extras, which report usage.
-    env = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "PYTEST_ADDOPTS": "-p no:deepeval -p no:langsmith_plugin"}
+    env = {
+        "PATH": f"{Path(sys.executable).parent}:{os.defpath}",
+        "PYTEST_ADDOPTS": "-p no:deepeval -p no:langsmith_plugin",
+    }
     printed = output_of("bash", "-ec", "".join(blocks("docs/walkthrough.md", "sh")), cwd=tmp_path, env=env)
     change = json.loads((tmp_path / "change.json").read_text())
     assert change["gate"]["configuration_changes"] == {"vector_store": ["memory", "sqlite-vec"]}

@@ -66,6 +66,11 @@ class Judgement(BaseModel):
             raise ValueError("a score lies between 0 and 1")
         return score
 
+    @property
+    def contradicts_itself(self) -> bool:
+        """A weak judge fills in the first verdict that the form offers."""
+        return self.verdict == "pass" and self.score is not None and self.score < 0.5
+
 
 class Judged(AnswerCheck):
     """A model judges the answer against a rubric: faithfulness, relevance, or one in your own words."""
@@ -100,6 +105,8 @@ class Judged(AnswerCheck):
             reply = judge.ask(messages, Judgement, strict=True)
             if self.min_score is not None and reply.value.score is None:
                 raise JudgeError("it gave no score")
+            if self.min_score is None and reply.value.contradicts_itself:
+                raise JudgeError(f"it said pass, but gave a score of {reply.value.score:g}")
         except JudgeError as error:
             raise judge_failed(error) from None
         judgement = reply.value

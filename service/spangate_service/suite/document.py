@@ -85,6 +85,8 @@ def read_document(text: str) -> Document:
         hint = "; put single quotes round text with a backslash" if "escape" in str(error.problem) else hint
         if mark and not hint and "assert:" in text[text.rfind("\n", 0, mark.index) + 1 : mark.index]:
             hint = "; put single quotes round the whole expression"
+        if not hint and (space := text.find("\xa0")) >= 0:
+            hint = f"; line {len(text[: space + 1].splitlines())} has a no-break space, which is no space to YAML"
         start = f" that starts on line {error.context_mark.line + 1}" if error.context and error.context_mark else ""
         context = f" ({error.context}{start})" if error.context else ""
         raise SuiteError(f"not valid YAML: {error.problem}{context}{hint}", mark.line + 1 if mark else None) from None

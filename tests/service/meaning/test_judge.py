@@ -28,6 +28,12 @@ def test_a_pass_records_the_model_reason_tokens_and_score(judged):
     assert trial.metrics["score:faithfulness"] == report.layers["behaviour"].metrics["score:faithfulness"] == 0.9
 
 
+def test_a_pass_with_a_low_score_is_no_pass(judged, endpoint):
+    endpoint.script(PASS | {"score": 0})
+    result = result_of(judged, FAITHFUL, answering())
+    assert (result.verdict, "it said pass, but gave a score of 0" in result.message) == ("inconclusive", True)
+
+
 def test_a_failure_gives_the_judges_reason(judged, endpoint):
     endpoint.script(FAIL)
     result = result_of(judged, {"judge": {"rubric": "It is polite."}}, answering())

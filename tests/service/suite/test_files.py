@@ -87,6 +87,7 @@ def test_another_encoding_is_refused_by_name(tmp_path):
         ('{"checks": [{"max_steps": 1,\n"max_steps": 9}]}', 2, "duplicate key 'max_steps'"),
         ("cases:\n- {id: a, checks: [no_errors]}\n- {id: a, checks: [no_errors]}", 3, "duplicate case id 'a'"),
         ("checks: [no_errors]\n---\nchecks: [max_steps: 1]", 2, "a second document"),
+        ("name:\xa0billing\nchecks: [no_errors]", 2, "line 1 has a no-break space"),
         ("checks:\n\t- no_errors", 2, "indent with spaces"),
         ("checks:\n- no_tool_called:\n", 2, "has no value"),
         ("checks:\n- tool_called: a\n  exactly: 1", 2, "indent it further"),
