@@ -3,15 +3,17 @@
 usage: python -m benchmarks.extraction
 
 Ten times the spans should take about ten times as long. Each time is the least CPU time of several runs, from the
-stored protobuf to the record.
+stored protobuf to the record, with the garbage collector set as in the server.
 """
 
+import gc
 import json
 import time
 from collections.abc import Callable, Iterator
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from spangate.cli import GC_THRESHOLDS
 from spangate_extractor import Telemetry, extract
 
 SMALL, LARGE, RUNS = 1_000, 10_000, 5
@@ -98,6 +100,7 @@ def seconds(body: bytes) -> float:
 
 
 def main() -> None:
+    gc.set_threshold(*GC_THRESHOLDS)
     print(f"| Session | {SMALL:,} spans | {LARGE:,} spans | Time ratio | Size ratio |\n|---|---|---|---|---|")
     for name, shape in SHAPES.items():
         bodies = [stored(shape(spans)) for spans in (SMALL, LARGE)]

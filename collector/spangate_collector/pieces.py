@@ -18,7 +18,7 @@ from .bounds import KEY_BYTES, check_copies, check_count
 from .decode import Export
 from .signals import TRACES
 from .tables import ABOUT_RESPONSE, ABOUT_SESSION, ABOUT_TRACE, LABEL, ChunkKind
-from .wire import Envelope, Heads
+from .wire import Envelope, Heads, Keys
 
 # In place of a response id's checksum, this marks an item that is not a span.
 NOT_A_SPAN = 2**32 - 1
@@ -154,7 +154,9 @@ def read_rejection(line: bytes) -> tuple[str, str | None]:
 
 def _cut_spans(export: Export, envelope: Any, result: Cut) -> list[Piece]:
     pieces: dict[bytes, Piece] = {}
-    views = zip(envelope.resources, Heads.FromString(export.body).resources, export.request.resource_spans, strict=True)
+    all_heads = Heads.FromString(export.body)
+    all_heads.DiscardUnknownFields()
+    views = zip(envelope.resources, all_heads.resources, export.request.resource_spans, strict=True)
     for resource, resource_heads, parsed_resource in views:
         origin = _origin(resource, parsed_resource)
         touched: dict[bytes, Piece] = {}
@@ -174,12 +176,12 @@ def _cut_spans(export: Export, envelope: Any, result: Cut) -> list[Piece]:
                 if origin.timed and 0 < (start := head.start) < piece.start:
                     piece.start = start
                 claims, response = origin.claims, 0
-                keys = head.attributes.keys
-                wanted, response_at, feedback = _plan(tuple(keys))
+                keys = head.attributes.SerializeToString()
+                count, wanted, response_at, feedback = (_cached_plan if len(keys) < 4000 else _plan_of)(keys)
                 if wanted or response_at is not None:
                     pairs = span.attributes
-                    if len(pairs) != len(keys):  # an empty key takes no place in the list
-                        wanted, response_at, _ = _plan(tuple(pair.key.encode() for pair in pairs))
+                    if len(pairs) != count:  # an empty key takes no place in the list
+                        _, wanted, response_at, _ = _plan([pair.key for pair in pairs])
                     if response_at is not None:
                         response = crc32(pairs[response_at].value.string_value.encode()) >> 1
                     if wanted:
@@ -267,22 +269,22 @@ def _is_wanted(key: str) -> bool:
     return key in identity.identity_keys() or key in identity.LABEL_KEYS or key.startswith(identity.LABEL_PREFIX)
 
 
-_Plan = tuple[tuple[int, ...], int | None, bool]
+_Plan = tuple[int, tuple[int, ...], int | None, bool]
 
 
-def _plan(keys: tuple[bytes, ...]) -> _Plan:
-    """Where a span's ids and labels are, where its response id is, and whether it holds evaluations.
-
-    An instrumentation writes the same keys on span after span, so the answer is cached while they are few.
-    """
-    return _cached_plan(keys) if sum(map(len, keys)) < 4000 else _cached_plan.__wrapped__(keys)
-
-
-@lru_cache(maxsize=512)
-def _cached_plan(keys: tuple[bytes, ...]) -> _Plan:
-    names = [key.decode() for key in keys]
+def _plan(names: list[str]) -> _Plan:
+    """How many attributes a span has, where its ids and labels and its response id are, and whether it evaluates."""
     return (
+        len(names),
         tuple(index for index, name in enumerate(names) if _is_wanted(name)),
         names.index(identity.RESPONSE_ID) if identity.RESPONSE_ID in names else None,
         any(name.endswith((".evaluation.name", ".annotation.name")) for name in names),
     )
+
+
+def _plan_of(keys: bytes) -> _Plan:
+    return _plan([key.decode() for key in Keys.FromString(keys).keys])
+
+
+# An instrumentation writes the same keys on span after span.
+_cached_plan = lru_cache(maxsize=512)(_plan_of)

@@ -9,6 +9,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
+from . import tables
 from .database import Database, DatabaseError
 from .errors import BusyError
 
@@ -23,13 +24,15 @@ class History:
     version_table: str
     # Holds one file for each revision, named `r<revision>_<what>.py`.
     folder: Path
+    # The tables as the last revision leaves them.
+    metadata: sa.MetaData
 
     @property
     def revisions(self) -> list[str]:
         return sorted(file.name[1:].partition("_")[0] for file in self.folder.glob("r*.py"))
 
 
-SPAN_HISTORY = History("collector_version", _ENVIRONMENT / "versions")
+SPAN_HISTORY = History("collector_version", _ENVIRONMENT / "versions", tables.metadata)
 
 
 def open_database(location: str | Path, histories: Sequence[History] = (SPAN_HISTORY,)) -> Database:
@@ -60,25 +63,35 @@ def _migrate(database: Database, histories: Sequence[History]) -> None:
     database.prepare_file()
     if not behind:
         return
+    with database.write() as connection:
+        database.lock(connection, [b"schema"])
+        for history, revision in _behind(connection, histories):
+            (upgrade if revision else _create)(connection, history)
+
+
+def upgrade(connection: sa.Connection, history: History) -> None:
     # Imported here because it is slow to load, and most starts have nothing to migrate.
     from alembic import command
     from alembic.config import Config
 
-    with _ALEMBIC, database.write() as connection:
-        database.lock(connection, [b"schema"])
-        for history in _behind(connection, histories):
-            config = Config(attributes={"connection": connection, "version_table": history.version_table})
-            options = {
-                "script_location": _ENVIRONMENT,
-                "version_locations": history.folder,
-                "path_separator": "newline",
-            }
-            for key, value in options.items():
-                config.set_main_option(key, str(value).replace("%", "%%"))
-            command.upgrade(config, "head")
+    config = Config(attributes={"connection": connection, "version_table": history.version_table})
+    options = {"script_location": _ENVIRONMENT, "version_locations": history.folder, "path_separator": "newline"}
+    for key, value in options.items():
+        config.set_main_option(key, str(value).replace("%", "%%"))
+    with _ALEMBIC:
+        command.upgrade(config, "head")
 
 
-def _behind(connection: sa.Connection, histories: Sequence[History]) -> list[History]:
+def _create(connection: sa.Connection, history: History) -> None:
+    """What `upgrade` would make of nothing, without loading Alembic: each embedded run starts on a new database."""
+    history.metadata.create_all(connection, checkfirst=False)
+    version = sa.Table(history.version_table, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True))
+    version.create(connection, checkfirst=True)
+    connection.execute(version.insert().values(version_num=history.revisions[-1]))
+
+
+def _behind(connection: sa.Connection, histories: Sequence[History]) -> list[tuple[History, str | None]]:
+    """The histories that are not at their last revision, each with the one that it is at."""
     behind = []
     for history in histories:
         current = None
@@ -89,5 +102,5 @@ def _behind(connection: sa.Connection, histories: Sequence[History]) -> list[His
         if current is not None and current not in history.revisions:
             raise DatabaseError(f"a newer spangate wrote it (revision {current}); upgrade spangate to open it")
         if current != history.revisions[-1]:
-            behind.append(history)
+            behind.append((history, current))
     return behind

@@ -55,5 +55,5 @@ def _view(name: str) -> Any:
     return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(name))
 
 
-Envelope, Heads = _view("Envelope"), _view("Heads")
+Envelope, Heads, Keys = _view("Envelope"), _view("Heads"), _view("Keys")
 SpanRemains, LogRemains, ResourceRemains = _view("SpanRemains"), _view("LogRemains"), _view("ResourceRemains")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from .content import label, obscured
@@ -46,11 +46,10 @@ def claims(attributes: Attributes, *, resource: bool = False) -> tuple[Claim, ..
     found = []
     if explicit := _usable(attributes.get(SESSION_ID)):
         found.append(Claim(_EXPLICIT + resource, 0, explicit))
-    for dialect in _by_session_priority():
-        if not attributes.keys().isdisjoint(dialect.session_keys):
-            for raw in dialect.session_ids(attributes):
-                if value := _usable(raw):
-                    found.append(Claim(_DIALECT + resource, len(found), value))
+    for dialect in _readers_of(identity_keys().intersection(attributes)):
+        for raw in dialect.session_ids(attributes):
+            if value := _usable(raw):
+                found.append(Claim(_DIALECT + resource, len(found), value))
     return tuple(found)
 
 
@@ -87,9 +86,10 @@ def labels(attributes: Attributes) -> dict[str, str]:
     return found
 
 
-@cache
-def _by_session_priority() -> tuple[Dialect, ...]:
-    return tuple(sorted(dialects(), key=lambda dialect: dialect.session_priority))
+@lru_cache(maxsize=256)
+def _readers_of(keys: frozenset[str]) -> list[Dialect]:
+    readers = (dialect for dialect in dialects() if not keys.isdisjoint(dialect.session_keys))
+    return sorted(readers, key=lambda dialect: dialect.session_priority)
 
 
 def _usable(raw: object) -> str | None:

@@ -90,9 +90,8 @@ class Server:
         """Until SIGTERM or SIGINT."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._stopping.set())
-        # Requests make many short-lived objects and few cycles, and each full collection would walk all the imports.
+        # Each full collection would otherwise walk all the imports.
         gc.freeze()
-        gc.set_threshold(20_000, 20, 20)
         with self.running():
             if self.settings.retain:
                 threading.Thread(target=self._sweep, args=[self.settings.retain], name="retain", daemon=True).start()

@@ -7,9 +7,8 @@ import sqlalchemy as sa
 from spangate_collector.database import AnyText
 from spangate_collector.schema import SPAN_HISTORY, History
 
-HISTORIES = (SPAN_HISTORY, History("service_version", Path(__file__).parent / "migrations"))
-
 metadata = sa.MetaData()
+HISTORIES = (SPAN_HISTORY, History("service_version", Path(__file__).parent / "migrations", metadata))
 
 # `body` is the report as zstd-compressed JSON. `summary` is what lists and charts need of it.
 reports = sa.Table(

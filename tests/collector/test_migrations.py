@@ -10,12 +10,19 @@ from alembic.migration import MigrationContext
 
 from spangate_collector import tables as span_tables
 from spangate_collector.database import Database, DatabaseError
-from spangate_collector.schema import open_database
+from spangate_collector.schema import open_database, upgrade
 from spangate_service import tables as report_tables
 from spangate_service.tables import HISTORIES
 
 
-def test_the_migrations_give_exactly_the_tables_that_the_code_declares(database):
+@pytest.mark.parametrize("migrated", [True, False], ids=["by the migrations", "directly"])
+def test_a_new_database_has_exactly_the_tables_that_the_code_declares(database, migrated):
+    if not migrated:
+        open_database(database, HISTORIES).close()
+    # On one that was made directly, this must find nothing to do.
+    with closing(Database(database)) as plain, plain.write() as connection:
+        for history in HISTORIES:
+            upgrade(connection, history)
     declared = sa.MetaData()
     for table in (*span_tables.metadata.sorted_tables, *report_tables.metadata.sorted_tables):
         table.to_metadata(declared)

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
+import gc
 import io
 import logging
 import os
@@ -14,6 +15,9 @@ from spangate_service.formats.printable import printable
 from ..errors import SpangateError
 from . import baselines, gate, serve, sessions, store, suites
 from .options import BAD_USAGE
+
+# Imports and requests make many objects and few cycles, so the default collects far too often.
+GC_THRESHOLDS = (50_000, 20, 20)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for module in (serve, gate, suites, sessions, baselines, store):
@@ -39,6 +43,7 @@ def _spangate(
 
 
 def main() -> None:
+    gc.set_threshold(*GC_THRESHOLDS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     logging.getLogger("alembic").setLevel(logging.WARNING)

@@ -31,6 +31,9 @@ class Asked:
     execution: Execution | None = None
 
 
+_Fits = Callable[[Asked, Execution], bool]
+
+
 def requests_of(tree: Tree, turns: list[Turn]) -> list[Asked]:
     """New calls come from outputs only: inputs replay history, maybe from before this session."""
     sources: list[tuple[Node, Turn | None, list[Message]]] = [(t.node, t, t.seen.outputs or []) for t in turns]
@@ -74,7 +77,7 @@ def pair(asked: list[Asked], executions: list[Execution]) -> list[Execution]:
     def agrees(request: Asked, execution: Execution) -> bool:
         return agree(request.arguments, execution.arguments)
 
-    def on_id(fits: Callable[[Asked, Execution], bool], *, early: bool = False) -> list[Execution]:
+    def on_id(fits: _Fits, *, early: bool = False) -> list[Execution]:
         return _join(
             asked,
             left,
@@ -156,7 +159,7 @@ def _join(
     executions: list[Execution],
     request_key: Callable[[Asked], Hashable],
     execution_key: Callable[[Execution], Hashable],
-    fits: Callable[[Asked, Execution], bool],
+    fits: _Fits,
     early: bool = False,
 ) -> list[Execution]:
     """Give each execution the first fitting request of the latest turn before it. With `early`, else a later one."""
@@ -184,7 +187,7 @@ def _join(
     return left
 
 
-def _take(stack: list[deque[Asked]], execution: Execution, fits: Callable[[Asked, Execution], bool]) -> bool:
+def _take(stack: list[deque[Asked]], execution: Execution, fits: _Fits) -> bool:
     budget = _CANDIDATES
     for position in range(len(stack) - 1, -1, -1):
         for request in stack[position]:

@@ -29,6 +29,8 @@ def create_app(assembly: Assembly, stopping: threading.Event) -> FastAPI:
         # Python's exporter takes a redirect for a delivery.
         redirect_slashes=False,
         responses=RESPONSES,
+        # Embedded beside an agent, its own spans would go to that agent's provider.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     if settings.role != "service":
         app.router.routes += otlp_routes(assembly.collector)
