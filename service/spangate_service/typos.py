@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import Any
 
 from spangate_extractor import Session
@@ -58,6 +59,8 @@ def _paths(value: Any, prefix: str = "", depth: int = 0) -> Iterator[str]:
         yield from _paths(item, f"{prefix}{key}.", depth + 1)
 
 
+# CI asks about the same names in report after report.
+@lru_cache(maxsize=4096)
 def _alike(name: str, real: str) -> bool:
     a, b = (re.sub(r"[\W_]", "", text.casefold()) for text in (name, real.rpartition("__")[2]))
     if a == b or (len(a) > 3 and sorted(a) == sorted(b)) or real.endswith(f".{name}"):

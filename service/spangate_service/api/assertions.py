@@ -23,7 +23,7 @@ from ..report import Report
 from ..request import AssertRequest
 from ..suite.schema import suite_schema
 from .bodies import JSON, read_assert_request
-from .description import OTHER_FORMATS, SUITE_BODY
+from .description import SUITE_BODY, answers
 
 T = TypeVar("T")
 # Threads of their own, so that long evaluations cannot starve the other routes. A wait holds none.
@@ -56,11 +56,9 @@ def assertion_routes(assembly: Assembly, stopping: threading.Event) -> APIRouter
             if stopping.is_set() or await request.is_disconnected():
                 raise BusyError("the server is shutting down")
 
-    not_passed = OTHER_FORMATS | {"model": Report, "description": "With fail_on_verdict: no pass"}
+    not_passed = answers(Report, 409, "With fail_on_verdict: no pass")
 
-    @router.post(
-        "/assert", response_model=Report, responses={200: OTHER_FORMATS, 409: not_passed}, openapi_extra=SUITE_BODY
-    )
+    @router.post("/assert", responses=answers(Report) | not_passed, openapi_extra=SUITE_BODY)
     async def assert_suite(request: Request, form: Annotated[Format, Query(alias="format")] = "json") -> Response:
         """Wait until the sessions are complete, judge them, and answer with the report."""
 
@@ -86,7 +84,7 @@ def assertion_routes(assembly: Assembly, stopping: threading.Event) -> APIRouter
         read = await reading(request)
         await anyio.to_thread.run_sync(lambda: service.validate(read()), limiter=limiter)
 
-    @router.post("/audit", response_model=Audit, openapi_extra=SUITE_BODY)
+    @router.post("/audit", responses=answers(Audit), openapi_extra=SUITE_BODY)
     async def audit_suite(request: Request) -> Response:
         """Damage copies of the passing sessions, and list the checks that never failed and what none caught."""
         return await when_complete(request, lambda evaluation: Response(to_json(audit(evaluation)), media_type=JSON))

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
+from pydantic import TypeAdapter
 from starlette.responses import HTMLResponse
 from starlette.staticfiles import StaticFiles
 
 from ..formats import MEDIA_TYPES
+from ..report import Report
 from ..request import AssertRequest
 from .bodies import JSON, REPEATED, SINGLE, YAML
 
@@ -48,12 +50,22 @@ SUITE_BODY = {
     ]
     + [{"name": name, "in": "query", "schema": {"type": "string"}} for name in SINGLE],
 }
-# What `?format=` gives in place of a report's JSON.
-OTHER_FORMATS: dict[str, Any] = {"content": {kind: {} for kind in MEDIA_TYPES.values() if kind != JSON}}
 _PAGE = """<!doctype html><html lang="en"><title>spangate API</title><link rel="icon" href="data:,">
 <link rel="stylesheet" href="/docs/assets/swagger-ui.css"><div id="api"></div>
 <script src="/docs/assets/swagger-ui-bundle.js"></script>
 <script>SwaggerUIBundle({url: "/openapi.json", dom_id: "#api", validatorUrl: null})</script></html>"""
+
+
+_ANSWERS: dict[type, None] = {}
+
+
+def answers(shape: type, status: int = 200, meaning: str = "The answer") -> dict[int | str, dict[str, Any]]:
+    """In place of `response_model`, for which FastAPI would build a validator at each start."""
+    _ANSWERS[shape] = None
+    others = [kind for kind in MEDIA_TYPES.values() if shape is Report]
+    content: dict[str, Any] = {kind: {} for kind in others}
+    content[JSON] = {"schema": {"$ref": _REFERENCE.format(model=shape.__name__)}}
+    return {status: {"description": meaning, "content": content}}
 
 
 def describe(app: FastAPI) -> None:
@@ -62,9 +74,11 @@ def describe(app: FastAPI) -> None:
     def openapi() -> dict[str, Any]:
         document = generate()
         if "security" not in document:
-            schema = AssertRequest.model_json_schema(ref_template=_REFERENCE)
+            shapes: list[Any] = [(shape, "serialization", TypeAdapter(shape)) for shape in _ANSWERS]
+            shapes.append((AssertRequest, "validation", TypeAdapter(AssertRequest)))
+            _, schema = TypeAdapter.json_schemas(shapes, ref_template=_REFERENCE)
             components = document.setdefault("components", {})
-            components["schemas"] = components.get("schemas", {}) | schema.pop("$defs") | {"AssertRequest": schema}
+            components["schemas"] = components.get("schemas", {}) | schema["$defs"]
             components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
             document["security"] = [{}, {"token": []}]
         return document

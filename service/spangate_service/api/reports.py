@@ -16,7 +16,7 @@ from ..formats import MEDIA_TYPES, Format, render
 from ..report import Report, Verdict
 from ..report_store import NotFoundError, Promotion, Promotions, ReportPage, ReportStore
 from .bodies import JSON
-from .description import OTHER_FORMATS
+from .description import answers
 from .sessions import LARGEST_PAGE
 
 _LARGEST_BODY = 4096
@@ -40,7 +40,7 @@ def report_routes(store: ReportStore) -> APIRouter:
         """Newest first."""
         return store.page(limit, cursor, suite, verdict)
 
-    @router.get("/reports/{report_id}", response_model=Report, responses={200: OTHER_FORMATS})
+    @router.get("/reports/{report_id}", responses=answers(Report))
     def report(request: Request, report_id: str, form: Annotated[Format, Query(alias="format")] = "json") -> Response:
         url = str(request.base_url).rstrip("/")
         content = store.body(report_id) if form == "json" else render(store.get(report_id), form, url)

@@ -22,6 +22,7 @@ from ..report_store import NotFoundError
 from ..request import SessionFilters
 from ..service import Service
 from .bodies import JSON, YAML
+from .description import answers
 
 LARGEST_PAGE = 1000
 
@@ -40,12 +41,12 @@ class RawTraces:
 def session_routes(service: Service) -> APIRouter:
     router = APIRouter(tags=["sessions"])
 
-    @router.get("/sessions", response_model=Page)
+    @router.get("/sessions", responses=answers(Page))
     def sessions(query: Annotated[SessionQuery, Query()]) -> Response:
         """Newest first. `label` is KEY=VALUE; `since` and `until` are times, or ages such as 24h."""
         return _json(list_sessions(service.database, query.filters(query.search), query.limit, query.cursor))
 
-    @router.get("/sessions/{session_id:text}", response_model=Session)
+    @router.get("/sessions/{session_id:text}", responses=answers(Session))
     def session(session_id: str) -> Response:
         """The record. A null means that the telemetry does not show it."""
         return _json(service.load(session_id)[0])
@@ -55,7 +56,7 @@ def session_routes(service: Service) -> APIRouter:
         """Delete its telemetry. Reports and baselines keep what they hold."""
         service.delete(session_id)
 
-    @router.get("/traces", response_model=RawTraces)
+    @router.get("/traces", responses=answers(RawTraces))
     def traces(session_id: str) -> Response:
         """The raw spans of a session."""
         try:
@@ -63,7 +64,7 @@ def session_routes(service: Service) -> APIRouter:
         except NotFoundError:
             return _json(RawTraces([]))
 
-    @router.get("/traces/{trace_id}", response_model=RawTrace)
+    @router.get("/traces/{trace_id}", responses=answers(RawTrace))
     def trace(trace_id: str) -> Response:
         if not (found := raw_traces(service.reader, service.find_trace(trace_id))):
             raise NotFoundError(f"there is no trace {trace_id!r}")
@@ -75,17 +76,17 @@ def session_routes(service: Service) -> APIRouter:
         (loaded,) = service.reader.load([service.find(session_id)])
         return Response("".join(otlp_lines(loaded.chunks)), media_type="application/jsonl")
 
-    @router.get("/doctor", response_model=Intake)
+    @router.get("/doctor", responses=answers(Intake))
     def doctor() -> Response:
         """What has arrived lately, and what was rejected."""
         return _json(intake(service.database))
 
-    @router.get("/doctor/{session_id:text}", response_model=Diagnosis)
+    @router.get("/doctor/{session_id:text}", responses=answers(Diagnosis))
     def doctor_session(session_id: str) -> Response:
         """What can and cannot be asserted of a session, and the fixes."""
         return _json(diagnose(service.load(session_id)[0]))
 
-    @router.get("/diff", response_model=Difference)
+    @router.get("/diff", responses=answers(Difference))
     def diff(before: str, after: str) -> Response:
         """Two sessions' steps, aligned, and their first difference."""
         return _json(between(service.load(before)[0], service.load(after)[0]))

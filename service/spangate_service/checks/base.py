@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import PlainValidator, PrivateAttr, ValidationError, ValidationInfo, WithJsonSchema
@@ -116,10 +117,14 @@ class Check(Strict):
     def walk(self) -> Iterator["Check"]:
         """This check and those inside it."""
         yield self
-        for value in vars(self).values():
-            for item in value if isinstance(value, list) else (value,):
-                if isinstance(item, Check):
-                    yield from item.walk()
+        for inner in self._inner:
+            yield from inner.walk()
+
+    @cached_property
+    def _inner(self) -> tuple["Check", ...]:
+        values = (getattr(self, name) for name in type(self).model_fields)
+        items = (item for value in values for item in (value if isinstance(value, list) else (value,)))
+        return tuple(item for item in items if isinstance(item, Check))
 
     def turn_round(self) -> None:
         """Told once for each `not` or `if` that it stands under, where failing is the easy way out."""
