@@ -17,6 +17,7 @@ from spangate.cli import GC_THRESHOLDS
 from spangate_extractor import Telemetry, extract
 
 SMALL, LARGE, RUNS = 1_000, 10_000, 5
+TRACE_ID = b"\1" * 16
 
 # The position of a span's parent, and its attributes. The root is at position 0.
 Row = tuple[int, dict[str, str]]
@@ -76,7 +77,7 @@ def stored(rows: Iterator[Row]) -> bytes:
     spans = export.resource_spans.add().scope_spans.add().spans
     for position, (parent, attributes) in enumerate([(-1, {"gen_ai.operation.name": "invoke_agent"}), *rows]):
         span = spans.add(
-            trace_id=b"\1" * 16,
+            trace_id=TRACE_ID,
             span_id=(position + 1).to_bytes(8),
             parent_span_id=(parent + 1).to_bytes(8),
             start_time_unix_nano=10 * position + 1,

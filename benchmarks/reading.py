@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from . import workload
+from . import extraction, workload
 from .exporters import over_grpc
 from .figures import Figure
 from .server import BenchmarkError, Server, client
@@ -74,6 +74,15 @@ def pages(store: Store, repeats: int) -> Iterator[Figure]:
         seconds.append(took)
         query = {"cursor": page["next_cursor"]} if page["next_cursor"] else {}
     yield Figure(f"A page of {_PAGE} /sessions, {store.spans:,} spans, median", 1000 * median(seconds), "ms", 50)
+
+
+def long_session(server: Server, spans: int = 5000) -> Iterator[Figure]:
+    """Until the server has sent the page. A browser then lays out its first 500 rows."""
+    with over_grpc(server.grpc) as send:
+        send(extraction.stored(extraction.long_loop(spans)))
+    page = f"/ui/sessions/{extraction.TRACE_ID.hex()}"
+    seconds = [timed(lambda: server.http.get(page).raise_for_status())[0] for _ in range(5)]
+    yield Figure(f"The page of a session of {spans:,} spans, median of 5", median(seconds), "s", at_most=1)
 
 
 def _assert(server: Server, ids: Sequence[str]) -> float:

@@ -25,6 +25,7 @@ def measure(given: Namespace, folder: Path) -> Iterator[Figure]:
         yield from reading.one_session(reading.Store(small, given.spans), store, given.repeats)
         yield from reading.pages(store, given.repeats)
         yield from reading.many_sessions(store, given.sessions)
+        yield from reading.long_session(large)
     if given.mlflow:
         yield from versus_mlflow.compare(given.mlflow, given.mlflow_spans, given.senders, folder)
 

@@ -5,7 +5,7 @@ from typing import Any, get_args
 from starlette.responses import Response
 
 from spangate_collector.listing import Filters, list_rejections, list_sessions
-from spangate_extractor.identity import CASE, RUN_ID
+from spangate_extractor.identity import CASE, LABEL_KEYS, RUN_ID
 
 from ..report import Verdict
 from ..report_store import ReportPage, ReportSummary
@@ -61,7 +61,7 @@ class ListPages:
             CASE=CASE,
             RUN_ID=RUN_ID,
             other_labels={
-                each.session_id: {key: value for key, value in each.labels.items() if key not in (CASE, RUN_ID)}
+                each.session_id: {key: value for key, value in each.labels.items() if key not in LABEL_KEYS}
                 for each in (found["sessions"].items if found["sessions"] else ())
             },
             **found,
