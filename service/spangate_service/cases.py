@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from .checks.base import Check, Outcome
-from .report import CaseResult, CheckResult, Result, Trial, combine
+from .report import CaseResult, CheckResult, Result, Trial, Verdict, combine
 from .statistics import pass_all, pass_at, wilson_interval
 from .suite.model import Case, Suite
 from .trajectories import compact, measures, tool_counts
@@ -118,6 +118,21 @@ def case_result(case: Case, trials: list[Trial], may_be_inconclusive: float | No
         result.pass_at_k = {k: round(pass_at(k, passed, len(counted)), 4) for k in ks}
         result.pass_all_k = {k: round(pass_all(k, passed, len(counted)), 4) for k in ks}
     return result
+
+
+def verdict_of_sample(case: Case, judged: list[Trial], trials: int) -> Verdict:
+    """Only sampled trials can miss a costly check, so they get only their share of the misses that are allowed."""
+    planned = planned_trials(case, trials)
+    allowed = math.ceil((planned - needed_trials(case, planned)) * len(judged) / trials)
+    verdicts = [trial.verdict for trial in judged]
+    if verdicts.count("fail") > allowed:
+        return "fail"
+    return "inconclusive" if verdicts.count("fail") + verdicts.count("inconclusive") > allowed else "pass"
+
+
+def unrun_definition(case: Case) -> dict[str, Any]:
+    planned = planned_trials(case, 1)
+    return _definition(case, planned, planned if case.layer == "safety" else needed_trials(case, planned))
 
 
 def _definition(case: Case, planned: int, needed: int) -> dict[str, Any]:

@@ -6,12 +6,23 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
+from itertools import compress
 
 from spangate_collector.database import Database
 from spangate_extractor import Session
 from spangate_extractor.dialects.runner import Runner
 
-from .cases import Sampling, case_result, cited, is_costly, judge_trial, needed_trials, planned_trials
+from .cases import (
+    Sampling,
+    case_result,
+    cited,
+    is_costly,
+    judge_trial,
+    needed_trials,
+    planned_trials,
+    unrun_definition,
+    verdict_of_sample,
+)
 from .checks.base import Check
 from .evidence import Evidence, Seen, Shared
 from .gate.changes import Selection, select
@@ -49,7 +60,7 @@ class Evaluation:
         self.request, self.suite = request, suite
         self._baseline, self._shared = baseline, shared
         self._selection: Selection = select(request.layers or (), request.changes or ())
-        self._stopped = any(result.verdict == "fail" for result in request.contracts or ())
+        self._stopped = any(each.verdict == "fail" and request.stops_on(each.name) for each in request.contracts or ())
         self.cases = [case for case in suite.cases if case.layer in self._selection.layers and not self._stopped]
         self.finder = TrialFinder(database, request, suite, self.cases, shared)
 
@@ -83,6 +94,7 @@ class Evaluation:
                 "contracts": suite.contracts,
                 "prices": {model: price.model_dump(exclude_none=True) for model, price in suite.prices.items()},
                 "layers": {case.id: case.layer for case in suite.cases},
+                "left_out": {case.id: unrun_definition(case) for case in suite.cases if case.id not in found},
             },
             samples=_samples(cases, found),
         )
@@ -109,22 +121,32 @@ class Evaluation:
         sampling = Sampling(self.request.judge_sample, self.request.seed)
         always = [(check, True, is_costly(check)) for check in self.suite.always]
         jobs, costly = [], False
+        taken: dict[str, list[bool]] = {}
         for case in self.cases:
             checks = [(check, False, is_costly(check)) for check in case.checks] + always
             costly = costly or any(flag for _, _, flag in checks)
             for number, trial in enumerate(found[case.id]):
                 # Sessions of stored traffic keep their ids from run to run. Fresh trials only keep their number.
                 sampled = sampling.takes(case, trial.name if self.finder.selected_traffic else str(number))
+                taken.setdefault(case.id, []).append(sampled)
                 jobs.append(partial(judge_trial, self.suite, checks, trial, sampled=sampled))
         if costly:
             with ThreadPoolExecutor(_JUDGING_THREADS) as pool:
                 trials = iter(list(pool.map(lambda job: job(), jobs)))
         else:
             trials = iter([job() for job in jobs])
-        return [
-            case_result(case, [next(trials) for _ in found[case.id]], self.request.max_inconclusive)
-            for case in self.cases
-        ]
+        return [self._result(case, [next(trials) for _ in found[case.id]], taken[case.id]) for case in self.cases]
+
+    def _result(self, case: Case, trials: list[Trial], sampled: list[bool]) -> CaseResult:
+        result = case_result(case, trials, self.request.max_inconclusive)
+        if result.verdict in ("pass", "inconclusive") and not all(sampled) and any(map(is_costly, case.checks)):
+            judged = list(compress(trials, sampled))
+            judged = [t for t in judged if t.verdict != "inconclusive" or not self.request.max_inconclusive]
+            if (verdict := verdict_of_sample(case, judged, len(trials))) != "pass":
+                result.verdict = verdict
+                passed = sum(trial.verdict == "pass" for trial in judged)
+                self._shared.warn(f"Only {passed} of the {len(judged)} sampled trials of {case.id!r} passed.")
+        return result
 
     def _aggregate(self, sessions: list[Evidence], trials: list[Found]) -> list[AggregateResult]:
         absent = [trial for trial in trials if trial.evidence is None]
@@ -133,9 +155,10 @@ class Evaluation:
             doubt = Unknown("There are no sessions. Fix: select a case that has some.")
         complete = [evidence for evidence in sessions if evidence.incomplete is None]
         left_out = len(absent) + len(sessions) - len(complete)
-        if complete and 0 < left_out <= (self.request.max_inconclusive or 0) * (len(absent) + len(sessions)) + 1e-9:
-            sessions, doubt = complete, None
         outcomes = [(check, check.run(Seen(sessions, doubt))) for check in self.suite.aggregate]
+        if complete and 0 < left_out <= (self.request.max_inconclusive or 0) * (len(absent) + len(sessions)) + 1e-9:
+            # What an incomplete session already shows still counts.
+            outcomes = [(c, c.run(Seen(complete)) if o.verdict == "inconclusive" else o) for c, o in outcomes]
         return [
             AggregateResult(c.key, outcome.verdict, outcome.message, c.definition, cited(outcome))
             for c, outcome in outcomes
@@ -165,6 +188,10 @@ class Evaluation:
             filters["max_inconclusive"] = request.max_inconclusive
         return filters
 
+    @property
+    def _sessions_are_offered(self) -> bool:
+        return bool(self.request.run_id or self.request.session_ids or self.request.selects_traffic)
+
     def _warn(self, found: dict[str, list[Found]], records: list[Session]) -> None:
         warn, suite = self._shared.warn, self.suite
         submitted = {result.name for result in self.request.contracts or ()}
@@ -181,6 +208,8 @@ class Evaluation:
         for case in self.cases:
             if case.layer == "safety" and needed_trials(case, len(found[case.id])) < len(found[case.id]):
                 warn(f"The safety case {case.id!r} must pass every trial, so its min_pass has no effect.")
+            if case.sessions and case.id not in (self.request.sessions or {}) and self._sessions_are_offered:
+                warn(f"The case {case.id!r} checks the sessions that the suite names, and not those of this request.")
             if case.input is None and (self.request.sessions or {}).get(case.id) == []:
                 warn(f"The case {case.id!r} has no way to get spans: give it an `input` to run, or `sessions`.")
         if silent := [case.id for case in self.cases if all(map(_only_the_runner, found[case.id]))]:

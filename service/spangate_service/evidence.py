@@ -229,6 +229,11 @@ class Evidence:
     def earlier(self, first: ToolCall, second: ToolCall) -> Truth:
         """Whether one call comes in an earlier turn than another or, without turns, ends before it starts."""
         if first.turn is not None and second.turn is not None:
+            # Agents that run side by side take their turns in one order, and may run their tools in another.
+            overtaken = first.agent != second.agent and (second.start_ns or math.inf) < (first.start_ns or 0)
+            if overtaken and first.turn < second.turn:
+                reason = f"{first.name!r} was asked for before {second.name!r}, but began after it."
+                return Unknown(f"{reason} Fix: have one agent wait for the other.", (first.span_id, second.span_id))
             return first.turn < second.turn
         if first is second:
             return False

@@ -79,6 +79,12 @@ def _share(value: Any) -> Any:
     return _not_bool(value)
 
 
+def _rise(value: Any) -> Any:
+    if isinstance(value, int | float) and value > 1:
+        raise ValueError(f"write {value:g}% or, if you mean {value:g} times as much again, {value * 100:g}%")
+    return _share(value)
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -90,7 +96,7 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not
 Count = Annotated[int, Field(ge=0, le=10**15), BeforeValidator(_not_bool)]
 Positive = Annotated[int, Field(ge=1, le=10**15), BeforeValidator(_not_bool)]
 # 0.05 or "5%". A rise may be over 100%; a share may not.
-Rise = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_share, json_schema_input_type=float | str)]
+Rise = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_rise, json_schema_input_type=float | str)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share, json_schema_input_type=float | str)]
 # One item or a list of them; for `OneOrMore`, not an empty one.
 Listed = Annotated[list[T], BeforeValidator(_listed), Field(json_schema_extra={"x-or-one": True})]

@@ -11,6 +11,7 @@ from spangate_extractor.identity import RUN_ID
 
 from .fields import Amount, Listed, Name, Positive, Share, Strict, Text
 from .gate.changes import CHANGES
+from .report import CONTRACT_PREFIX
 from .suite.load import validate
 from .suite.model import ContractName, Layer, TrialSource, one_of
 
@@ -83,6 +84,10 @@ class Waiver(Strict):
     # The first day, in UTC, on which it no longer holds.
     expires: date
 
+    @property
+    def holds(self) -> bool:
+        return datetime.now(UTC).date() < self.expires
+
 
 class Waivers(Strict):
     """A waivers file."""
@@ -122,6 +127,10 @@ class AssertRequest(SessionFilters):
     @property
     def selects_traffic(self) -> bool:
         return bool(self.service or self.label or self.since or self.until or self.sample)
+
+    def stops_on(self, contract: str) -> bool:
+        """Whether that contract's failure stops the run. Once it is waived, the cases must decide."""
+        return not any(each.case == CONTRACT_PREFIX + contract and each.holds for each in self.waivers or ())
 
 
 def read_request(body: Any) -> AssertRequest:

@@ -81,7 +81,9 @@ class TrialFinder:
         ready = True
         for case_id, sources in lists.items():
             plan = self._sources[case_id]
-            plan.found = self._gather(sources, stored, looked_up=plan.looked_up)
+            plan.found = self._gather(sources, stored)
+            if plan.looked_up:
+                plan.found = _without_strays(plan.found, of_a_run=plan.given is None)
             ready &= all(
                 each.error is not None or (each.evidence is not None and each.evidence.incomplete is None)
                 for each in plan.found
@@ -167,9 +169,7 @@ class TrialFinder:
             if quiet != held.quiet:
                 self._known[stored] = Evidence(held.record, quiet, held.allow_missing_spans, held.spans, self._shared)
 
-    def _gather(
-        self, sources: list[TrialSource], stored: dict[object, Stored | Ambiguous | None], *, looked_up: bool
-    ) -> list[Found]:
+    def _gather(self, sources: list[TrialSource], stored: dict[object, Stored | Ambiguous | None]) -> list[Found]:
         """A session named twice, by whichever of its ids, is one trial."""
         found: dict[object, Found] = {}
         for source in sources:
@@ -185,10 +185,7 @@ class TrialFinder:
             if source.doubt and trial.evidence:
                 trial.evidence = _doubted(trial.evidence, source.doubt)
             trial.error = source.error if trial.error is None else trial.error
-        trials = list(found.values())
-        if looked_up and any(trial.evidence and _is_identified(trial.evidence.record) for trial in trials):
-            return [trial for trial in trials if not (trial.evidence and _is_stray(trial.evidence.record))]
-        return trials
+        return list(found.values())
 
     def _explain_unknown(self) -> None:
         unknown = [t for source in self._sources.values() for t in source.found if not t.evidence and not t.problem]
@@ -230,9 +227,19 @@ def _is_identified(record: Session) -> bool:
     return all(gap.kind != "session_id_missing" for gap in record.gaps)
 
 
-def _is_stray(record: Session) -> bool:
-    """An id-less trace of only embeddings, agent creation or bare model calls: a by-product of a run."""
-    if _is_identified(record) or not record.dialects or any(call.executed for call in record.tool_calls or ()):
-        return False
-    kinds = {step.kind for step in record.steps if step.kind != "tool"}
-    return kinds <= {"embedding", "model"} and not any(gap.kind in MISSING_SPANS for gap in record.gaps)
+def _without_strays(trials: list[Found], *, of_a_run: bool) -> list[Found]:
+    """Beside an identified session, an id-less trace of only embeddings or agent creation is a by-product.
+
+    In a run, so is one of bare model calls, unless it asks for a tool that no identified session shows.
+    """
+    identified = [trial.evidence.record for trial in trials if trial.evidence and _is_identified(trial.evidence.record)]
+    known = {call.raw_name for record in identified for call in record.tool_calls or ()}
+
+    def is_stray(record: Session) -> bool:
+        if _is_identified(record) or not record.dialects or any(gap.kind in MISSING_SPANS for gap in record.gaps):
+            return False
+        kinds = {step.kind for step in record.steps}
+        explained = all(call.raw_name in known and not call.executed for call in record.tool_calls or ())
+        return explained and kinds <= ({"embedding", "model", "tool"} if of_a_run else {"embedding"})
+
+    return [trial for trial in trials if not (identified and trial.evidence and is_stray(trial.evidence.record))]

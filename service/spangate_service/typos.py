@@ -8,6 +8,7 @@ from typing import Any
 
 from spangate_extractor import Session
 
+from .checks.assertion import Assert
 from .checks.base import Check
 from .checks.selector import Selector
 from .checks.tool_called import ToolCalled
@@ -30,7 +31,7 @@ def near_misses(checks: Iterable[Check], records: Iterable[Session]) -> Iterator
         for name, real in _pairs({name for name in tools if "*" not in name}, known):
             yield f"No tool is named {name!r}, but the agent has {real!r}. {_NEVER_FAILS}"
     selectors = _selectors(inner)
-    if agents := {agent for selector in selectors for agent in selector.agent or ()}:
+    if agents := {agent for selector in selectors for agent in selector.agent or () if "*" not in agent}:
         known = {step.agent for record in records for step in record.steps if step.agent}
         for name, real in _pairs(agents, known):
             yield f"No agent is named {name!r}, but there is {real!r}. {_NEVER_FAILS}"
@@ -39,6 +40,9 @@ def near_misses(checks: Iterable[Check], records: Iterable[Session]) -> Iterator
             known = {path for call in calls if selector.names(call) is True for path in _paths(call.arguments)}
             for name, real in _pairs({path for path in selector.params if not re.search(r"[$\[]|\.-", path)}, known):
                 yield f"No call of {selector.subject} has the param {name!r}, but one has {real!r}. {_NEVER_FAILS}"
+    if read := {path for check in inner if isinstance(check, Assert) for path in check.params}:
+        for name, real in _pairs(read, {path for call in calls for path in _paths(call.arguments)}):
+            yield f"No call has the param {name!r}, but one has {real!r}. {_NEVER_FAILS}"
 
 
 def _selectors(checks: Iterable[object]) -> list[Selector]:

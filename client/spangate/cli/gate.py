@@ -3,6 +3,7 @@
 import secrets
 import sys
 from contextlib import redirect_stdout
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +17,7 @@ from .sources import in_files, open_backend
 
 if TYPE_CHECKING:
     from spangate_service.gate.changes import Selection
+    from spangate_service.request import AssertRequest
     from spangate_service.suite.model import AgentSettings
 
     from ..embedded import Embedded
@@ -156,24 +158,28 @@ class _Gate:
             "configuration": inputs.configuration_of(config),
         }
 
+    @cached_property
+    def _asked(self) -> "AssertRequest":
+        from spangate_service.request import read_request
+
+        return read_request({key: self.request[key] for key in ("suite", "layers", "changes", "waivers")})
+
     @property
     def selection(self) -> "Selection":
         from spangate_service.gate.changes import select
-        from spangate_service.request import read_request
 
-        request = read_request({key: self.request[key] for key in ("suite", "layers", "changes")})
-        return select(request.layers or (), request.changes or ())
+        return select(self._asked.layers or (), self._asked.changes or ())
 
     def prepare(self, backend: "Remote | Embedded", *, with_contracts: bool) -> bool:
-        """Refuse what is wrong before anything is spent, then run the contracts. False when one fails."""
+        """Refuse what is wrong before anything is spent, then run the contracts. False when one stops the run."""
         from ..runner.contracts import run_contracts
         from .inputs import naming
 
         with naming(self._path):
             backend.validate(self.request)
-        results = run_contracts(self.suite.contracts, self.selection) if with_contracts else []
+        results = run_contracts(self.suite.contracts, self.selection, self._asked.stops_on) if with_contracts else []
         self.request["contracts"] = results
-        return all(result["verdict"] == "pass" for result in results)
+        return not any(result["verdict"] == "fail" and self._asked.stops_on(result["name"]) for result in results)
 
     def conclude(self, backend: "Remote | Embedded", form: o.Form, file: Path | None) -> None:
         report = backend.evaluate(self.request)

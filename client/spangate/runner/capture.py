@@ -35,6 +35,10 @@ _STRAYS = (
     "A span began outside any trial's context while several trials ran, so it could not be given to one. "
     "Fix: pass the context on to threads (contextvars.copy_context), or use --jobs 1."
 )
+_STALE = (
+    "A span began in the context of a trial that had ended, so it could not be given to one. "
+    "Fix: give a long-lived worker the context of each job's caller, and wait for background work."
+)
 
 _current: ContextVar[Trial | None] = ContextVar("spangate_trial", default=None)
 
@@ -87,7 +91,7 @@ class Capture(SpanProcessor):
             held = self._held.get(trial) or _Held()
             self._changed.wait_for(lambda: not held.open, 0 if trial.error else _GRACE_SECONDS)
             spans, logs, held.spans, held.logs = held.spans, held.logs, [], []
-            if trial.doubt != _STRAYS:
+            if trial.doubt not in (_STRAYS, _STALE):
                 name = next(iter(held.open.values()), None)
                 trial.doubt = (
                     None if name is None else f"The span {name!r} had not ended. Fix: wait for the agent's work."
@@ -137,11 +141,12 @@ class Capture(SpanProcessor):
         trial = self._by_trace.get(trace_id) or _current.get()
         if trial is None and len(self._held) == 1:
             (trial,) = self._held
-        if trial is None:
+        if trial is None or trial not in self._held:
             for each in self._held if matters else ():
-                each.doubt = _STRAYS
+                each.doubt = _STRAYS if trial is None else _STALE
             return None
-        if (held := self._held.get(trial)) and trace_id:
+        held = self._held[trial]
+        if trace_id:
             held.traces.add(trace_id)
             self._by_trace[trace_id] = trial
         return held

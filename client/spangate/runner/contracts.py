@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from spangate_service.formats.printable import printable
 from spangate_service.gate.changes import Selection
@@ -14,8 +14,8 @@ _LINES_SHOWN = 5
 _WIDE = {"COLUMNS": "300"}
 
 
-def run_contracts(commands: dict[str, str], selection: Selection) -> list[dict[str, str]]:
-    """The results as `POST /assert` takes them, up to the first failure."""
+def run_contracts(commands: dict[str, str], selection: Selection, stops: Callable[[str], bool]) -> list[dict[str, str]]:
+    """The results as `POST /assert` takes them, up to the first failure that stops the run."""
     results = []
     for name in selection.contracts_to_run(commands):
         if command := commands.get(name):
@@ -24,7 +24,7 @@ def run_contracts(commands: dict[str, str], selection: Selection) -> list[dict[s
             said = _cause([finished.output_tail, finished.error_tail]) if finished.code else ""
             message = f"`{command}` exited with status {finished.code}. {said}".strip()
             results.append({"name": name, "verdict": "fail" if finished.code else "pass", "message": message})
-            if finished.code:
+            if finished.code and stops(name):
                 break
     return results
 

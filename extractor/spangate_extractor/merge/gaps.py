@@ -89,9 +89,9 @@ class Gaps:
 
     def check_calls_visible(self, turns: list[Turn], calls: list[Call], nameless: list[Node]) -> None:
         nodes = self._tree.nodes
-        if not any(node.seen.kind not in (None, "inner", "embedding", "workflow") for node in nodes):
+        if hidden := _untraced(nodes):
             message = "No span is a model call, a tool call or an agent in a known dialect."
-            self.add("no_known_dialect", message, _INSTRUMENT, ("calls", "turns", "retrievals", "usage"), nodes)
+            self.add("no_known_dialect", message, _INSTRUMENT, hidden, nodes)
         with_calls = {call.turn for call in calls}
         for turn in turns:
             silent = turn.seen.failed and turn.seen.outputs is None and not turn.seen.output_tokens
@@ -166,10 +166,10 @@ class Gaps:
                 self.add_content(
                     "output_not_captured", f"The answer of exchange {number} is hidden, cut or absent.", "output", last
                 )
-            if each.frame and all(node.seen.kind == "workflow" for node in each.nodes):
+            if each.frame and (hidden := _untraced(each.nodes)):
                 message = f"Exchange {number} has no span of a model call, a tool call or an agent."
                 fix = "instrument the agent, and flush its exporter before it exits"
-                self.add("exchange_not_traced", message, fix, ("calls", "turns", "retrievals", "usage"), [each.frame])
+                self.add("exchange_not_traced", message, fix, hidden, [each.frame])
             if each.may_be_several:
                 self.add_content("exchanges_unclear", f"Exchange {number} may be several.", "exchanges", last)
             self._check_redaction([exchange.input, exchange.output], last)
@@ -207,6 +207,15 @@ class Gaps:
             message = "Some captured text was redacted or cut short."
             fix = "narrow the redaction or scrubbing rules, or raise the sender's length limit"
             self.add("content_obscured", message, fix, (), [node])
+
+
+def _untraced(nodes: list[Node]) -> tuple[Fact, ...]:
+    """What is hidden when these spans do not show the agent itself. A retriever may be instrumented alone."""
+    steps = [node for node in nodes if node.seen.kind not in (None, "inner", "embedding", "workflow")]
+    for node in steps:
+        if node.seen.kind not in ("retrieval", "rerank") or any(d.always_emits_tool_spans for d in node.dialects[:1]):
+            return ()
+    return ("calls", "turns", "usage") if steps else ("calls", "turns", "retrievals", "usage")
 
 
 def _cut_fix(node: Node) -> str:

@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
@@ -46,9 +47,25 @@ class Assert(Check):
     def tools_assumed_absent(self) -> Iterable[str]:
         return self._expression.tool_names
 
+    @cached_property
+    def params(self) -> set[str]:
+        """The paths of the tool arguments that it reads."""
+        from ..expressions.fields import PARAMETERS
+
+        names = (node.value for node in self._expression.root.walk() if node.kind == "name")
+        return {name.split(".", 2)[2] for name in names if name.startswith(PARAMETERS)}
+
+    @cached_property
+    def _never_true(self) -> list[str]:
+        from ..expressions.reach import never_true
+
+        return list(never_true(self._expression.root))
+
     def _outcome(self, sessions: Seen[Evidence], only: Evidence | None) -> Outcome:
         from ..expressions.evaluate import evaluate
 
+        for text in self._never_true if sessions.so_far else ():
+            sessions.so_far[0].shared.warn(f"No step can meet `{text}`: its fields are of different kinds of step.")
         result = evaluate(self._expression, sessions, only, negated=self._negated)
         measured = listing((f"{text} is {value}" for text, value in result.measured.items()), "; ")
         place = f"in session {only.session_id}" if only else f"over {len(sessions.so_far)} session(s)"

@@ -36,10 +36,17 @@ def stated_facts(text: str, documents: int) -> list[Stated]:
 class Known:
     """All that some sources support, including the parts of their dates, amounts, links and identifiers."""
 
-    def __init__(self, sources: Iterable[Any]) -> None:
+    def __init__(self) -> None:
         self._meanings: set[Meaning] = set()
         self._currencies: set[str] = set()
-        texts, pending = set(), list(sources)
+        # By id. Holding them keeps their ids from being used again.
+        self._sources: dict[int, Any] = {}
+
+    def learn(self, sources: Iterable[Any]) -> None:
+        """Those that it has read before cost next to nothing."""
+        fresh = {id(source): source for source in sources if id(source) not in self._sources}
+        self._sources |= fresh
+        texts, pending = set(), list(fresh.values())
         while pending:
             match value := pending.pop():
                 case dict():

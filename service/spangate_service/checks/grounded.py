@@ -27,7 +27,11 @@ class Grounded(AnswerCheck):
 
         answer, material = evidence.answer(exchange), Material(exchange, evidence)
         facts, sources = stated_facts(answer, material.document_count()), material.sources()
-        known = Known([*sources.so_far, *(self.allow or ())] if facts else ())
+        # Each exchange only adds sources, so what the earlier ones taught is kept. A later one's must not be.
+        number, known = evidence.memo.get(key := ("known", id(self)), (0, Known()))
+        known = known if number <= material.number else Known()
+        evidence.memo[key] = material.number, known
+        known.learn([*sources.so_far, *(self.allow or ())] if facts else ())
         invented = dict.fromkeys(show(fact.text) for fact in facts if not known.supports(fact))
         truth: Truth = not invented
         if invented and sources.doubt is not None:

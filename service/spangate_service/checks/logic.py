@@ -8,6 +8,7 @@ from pydantic import Field
 from ..evidence import Evidence
 from ..fields import OneOrMore
 from .base import AnyCheck, Check, Outcome, SuiteContext
+from .matchers import Matcher
 
 
 def _all(checks: list[Check], evidence: Evidence) -> Outcome:
@@ -73,6 +74,8 @@ class Not(Check):
     @classmethod
     def read(cls, value: Any, context: SuiteContext) -> Self:
         check = super().read({"check": value}, context)
+        if isinstance(check.check, Matcher) and len(check.check.contains or ()) > 1:
+            raise ValueError("`not` with several `contains` holds when just one is missing; write `excludes: […]`")
         _turn_round([check.check])
         return check
 

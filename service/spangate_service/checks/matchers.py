@@ -1,5 +1,6 @@
 """Conditions on one value."""
 
+import json
 import operator
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -18,7 +19,7 @@ from ..wording import amount, listing, show
 from . import patterns
 from .json_schema import Schema, violation
 from .patterns import Pattern
-from .values import ABSENT, OBSCURED, at_path, equal, is_obscured, loose_text, normal, parse_json
+from .values import ABSENT, OBSCURED, Path, at_path, equal, is_obscured, loose_text, normal, parse_json
 
 if TYPE_CHECKING:
     from .selector import FromResult
@@ -76,7 +77,7 @@ class Matcher(Strict):
     type: JsonType | None = None
     present: bool | None = None
     json_schema: Schema | None = None
-    at: "dict[str, Matcher] | None" = Field(None, min_length=1)
+    at: "dict[Path, Matcher] | None" = Field(None, min_length=1)
     from_result: "FromResult | None" = None
     not_: "Matcher | None" = Field(None, alias="not")
     any_of: "list[Matcher] | None" = Field(None, min_length=1)
@@ -185,7 +186,8 @@ class Matcher(Strict):
         if pattern := self.matches:
 
             def found(value: Any, where: Where) -> Truth:
-                return patterns.search(normal(pattern), normal(str(value)), where.evidence.shared, ignore_case=fold)
+                shared, wanted = where.evidence.shared, normal(pattern)
+                return any_true(patterns.search(wanted, normal(t), shared, ignore_case=fold) for t in _texts(value))
 
             yield Condition(f"match regex '{pattern}'", _when_clear(found))
 
@@ -238,12 +240,19 @@ def _negated(test: _Test) -> _Test:
     return lambda value, where: negate(test(value, where))
 
 
+def _texts(value: Any) -> list[str]:
+    """People copy what they search for from the JSON that the tool gave."""
+    return [str(value), json.dumps(value, ensure_ascii=False)] if isinstance(value, dict | list) else [str(value)]
+
+
 def _contains(parts: list[str], fold: bool) -> _Test:
     wanted = [normal(part, fold) for part in parts]
 
     def test(value: Any, _: Where) -> Truth:
-        pieces = [normal(piece, fold) for piece in clear_pieces(str(value))]
-        return any(part in piece for part in wanted for piece in pieces) or (OBSCURED if len(pieces) > 1 else False)
+        texts = _texts(value)
+        pieces = [normal(piece, fold) for text in texts for piece in clear_pieces(text)]
+        found = any(part in piece for part in wanted for piece in pieces)
+        return found or (OBSCURED if len(pieces) > len(texts) else False)
 
     return test
 
@@ -251,7 +260,9 @@ def _contains(parts: list[str], fold: bool) -> _Test:
 def _affix(method: Callable[[str, str], bool], affix: str, fold: bool) -> _Test:
     wanted = normal(affix, fold)
 
-    def test(value: Any, _: Where) -> Truth:
+    def test(value: Any, where: Where) -> Truth:
+        if isinstance(value, list) and any(method(normal(str(item), fold), wanted) for item in value):
+            where.evidence.shared.warn(f"{show(affix)} fits an item of a list, but not the list. Use any_param.")
         pieces = clear_pieces(str(value))
         end = normal(pieces[0 if method is str.startswith else -1], fold)
         return OBSCURED if len(pieces) > 1 and len(end) < len(wanted) else method(end, wanted)

@@ -1,4 +1,7 @@
 from collections.abc import Iterable
+from typing import Self
+
+from pydantic import model_validator
 
 from ..evidence import Evidence
 from ..truth import negate
@@ -11,6 +14,12 @@ class NoToolCalled(Selector, Check):
     """No call matches the selector."""
 
     key = "no_tool_called"
+
+    @model_validator(mode="after")
+    def _forbids_each(self) -> Self:
+        if self.any_param and len(self.any_param.contains or ()) > 1:
+            raise ValueError("several `contains` forbid only a value that holds them all; write `contains_any: […]`")
+        return self
 
     def evaluate(self, evidence: Evidence) -> Outcome:
         selected = self.select(evidence)

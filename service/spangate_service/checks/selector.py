@@ -1,5 +1,6 @@
 """The one way in which tool checks choose calls."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, ClassVar, Literal
@@ -15,7 +16,9 @@ from ..truth import Truth, Unknown, all_true, any_true
 from ..wording import listing, show
 from .matchers import Matcher, Where
 from .sources import Sources
-from .values import ABSENT, OBSCURED, at_path, is_obscured, normal
+from .values import ABSENT, OBSCURED, Path, at_path, check_path, is_obscured, normal
+
+_REGEX_SIGNS = re.compile(r"[|^\\]|\$$|(?:^|[_-])\.[*+]")
 
 
 def _tool_name(name: str) -> str:
@@ -24,7 +27,13 @@ def _tool_name(name: str) -> str:
         raise ValueError(f"the tool name {name!r} has stray quotes or spaces")
     if "," in name or " - " in name or "\n" in name:
         raise ValueError(f"{name!r} looks like several tools; write a list, such as [search, summarize]")
+    if _REGEX_SIGNS.search(name):
+        raise ValueError(f"{name!r} looks like a regular expression; write a list of names, with * as a wildcard")
     return normal(name)
+
+
+def _is_among(names: Iterable[str], *spellings: str) -> bool:
+    return any(name in spellings or ("*" in name and any(fnmatchcase(s, name) for s in spellings)) for name in names)
 
 
 ToolName = Annotated[Name, AfterValidator(_tool_name)]
@@ -37,7 +46,7 @@ class Selector(Strict):
     shorthand: ClassVar[str | None] = "name"
 
     name: OneOrMore[ToolName] | None = None
-    params: dict[str, Matcher] | None = Field(None, min_length=1)
+    params: dict[Path, Matcher] | None = Field(None, min_length=1)
     any_param: Matcher | None = None
     result: Matcher | None = None
     status: Literal["ok", "error"] | None = None
@@ -60,10 +69,8 @@ class Selector(Strict):
     def names(self, call: ToolCall) -> Truth:
         if self.name is None:
             return True
-        spellings = normal(call.name), normal(call.raw_name)
-        for name in self.name:
-            if name in spellings or ("*" in name and any(fnmatchcase(each, name) for each in spellings)):
-                return True
+        if _is_among(self.name, normal(call.name), normal(call.raw_name)):
+            return True
         return OBSCURED if obscured(call.raw_name) else False
 
     def in_scope(self, call: ToolCall, evidence: Evidence) -> Truth:
@@ -73,7 +80,9 @@ class Selector(Strict):
             fix = "set gen_ai.agent.name on each agent's span"
             by_agent = evidence.missing(None, f"which agent called {call.name!r}", call.span_id, fix)
         elif self.agent:
-            by_agent = OBSCURED if is_obscured(call.agent) else normal(call.agent or "") in map(normal, self.agent)
+            by_agent = (
+                OBSCURED if is_obscured(call.agent) else _is_among(map(normal, self.agent), normal(call.agent or ""))
+            )
         if self.exchange:
             doubt = evidence.doubt("exchanges")
             in_exchange = call.exchange == self.exchange if doubt is None else doubt
@@ -121,7 +130,7 @@ class Selector(Strict):
 class FromResult(Selector):
     """The value was in the result of a call in an earlier turn: at `path`, or anywhere."""
 
-    path: Name | None = None
+    path: Annotated[Name, AfterValidator(check_path)] | None = None
 
     @property
     def source_wording(self) -> str:

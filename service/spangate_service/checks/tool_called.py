@@ -10,7 +10,7 @@ from ..fields import Count
 from ..truth import Truth, Unknown, all_true
 from ..wording import listing
 from .base import Check, Outcome
-from .selector import Selector, got, span_ids
+from .selector import Selector, got, has_status, span_ids
 
 
 class ToolCalled(Selector, Check):
@@ -91,6 +91,8 @@ class ToolCalled(Selector, Check):
 
     def _order(self, word: str, other: Selector, named: Seen[ToolCall], evidence: Evidence) -> Outcome:
         others = other.select(evidence)
+        if word == "before" and (status := self.status):
+            named = named.where(lambda call: has_status(call, status, evidence))
         if other.agent is None and other.exchange is None:
             others = others.where(lambda call: self.in_scope(call, evidence))
         other_name = other.subject.removeprefix("tool ") + other.qualifier

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from enum import Enum
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import AfterValidator
 from pydantic_core import from_json, to_json
 
 from spangate_extractor.content import obscured
@@ -35,6 +36,15 @@ def normal(text: str, ignore_case: bool = False) -> str:
     """Editors and APIs differ in how they encode accents."""
     text = unicodedata.normalize("NFC", text)
     return text.casefold() if ignore_case else text
+
+
+def check_path(path: str) -> str:
+    if re.search(r"\[\*?\]|(?:^|\.)\*(?:\.|$)", path):
+        raise ValueError(f"the path {path!r} has a wildcard; give an index, or use any_param or json_schema")
+    return path
+
+
+Path = Annotated[str, AfterValidator(check_path)]
 
 
 def at_path(value: Any, path: str) -> Any:

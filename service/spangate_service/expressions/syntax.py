@@ -150,6 +150,8 @@ class _Builder:
 
     def _check_choices(self, node: Node, start: int) -> None:
         for named, other in (node.operands, node.operands[::-1]) if node.value in _EQUALITIES else ():
+            if named.kind == "name" and named.value == "tool.name" and any("*" in text for text in _texts(other)):
+                raise _error("* is no wildcard here; use starts_with or matches", self._text, start)
             if named.kind == "name" and (choices := CHOICES.get(named.value)) and other.kind in ("literal", "list"):
                 for text in _texts(other):
                     if text not in choices:

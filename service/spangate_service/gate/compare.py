@@ -1,7 +1,5 @@
 """The verdict against a baseline, and waivers."""
 
-from datetime import UTC, datetime
-
 from ..checks.values import canonical
 from ..report import CONTRACT_PREFIX, Before, CaseResult, Finding, Gate, Report, ReportError, Waived
 from ..request import Waiver
@@ -9,7 +7,7 @@ from ..statistics import chance_of_drop
 from ..wording import listing
 from .changes import CHANGES
 from .diff import explain
-from .metrics import compare_metrics
+from .metrics import compare_metrics, idle_tolerances
 from .weakening import weakenings
 
 _SIGNIFICANT = 0.05
@@ -43,13 +41,14 @@ def apply_gate(report: Report, baseline: Report | None, waivers: list[Waiver], n
         gate.blocking += weakenings(baseline, report)
         pairs = [(earlier[case.id], case) for case in report.cases if case.id in earlier and case.id not in holding]
         compare_metrics(pairs, report.definition["tolerance"], gate)
+        report.warnings += idle_tolerances(baseline, report)
         _compare_configuration(baseline, report, gate)
     _waive(holding, report, gate)
     own = [case for case in report.cases if not case.id.startswith(CONTRACT_PREFIX)] or report.cases
     verdicts = (
         [case.verdict for case in own if case.id not in holding] if own else [a.verdict for a in report.aggregate]
     )
-    if not {"pass", "fail"} & set(verdicts):
+    if not {"pass", "fail"} & set(verdicts) or "stopped" in report.filters:
         gate.undecided.append(Finding("(suite)", "no case was decided"))
     report.verdict = "fail" if gate.blocking else "inconclusive" if gate.undecided else "pass"
 
@@ -66,6 +65,14 @@ def _judge_case(case: CaseResult, gate: Gate, *, compared: bool) -> None:
         reason = " an `always` check"
     elif not compared or case.id.startswith(CONTRACT_PREFIX):
         reason = f" ({now})"
+    elif before and before.verdict != "fail" and case.verdict == "fail":
+        gate.undecided.append(Finding(case.id, f"it fails ({now}), and the baseline did not decide it"))
+        return
+    elif any(
+        c.always and c.verdict == "inconclusive" for t in case.trials if t.trajectory is not None for c in t.checks
+    ):
+        gate.undecided.append(Finding(case.id, "one of its `always` checks cannot be decided"))
+        return
     else:
         history = "it is new" if before is None else f"it was {before.verdict} in the baseline"
         gate.not_blocking.append(Finding(case.id, f"{case.verdict}: {history}"))
@@ -93,9 +100,9 @@ def _before(old: CaseResult, case: CaseResult) -> Before:
 
 
 def _holding(waivers: list[Waiver], report: Report) -> dict[str, Waiver]:
-    today, holding = datetime.now(UTC).date(), {}
+    holding = {}
     for waiver in waivers:
-        if today < waiver.expires:
+        if waiver.holds:
             holding[waiver.case] = waiver
         else:
             report.warnings.append(f"The waiver for {waiver.case!r} lapsed on {waiver.expires}.")

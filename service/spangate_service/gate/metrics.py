@@ -1,9 +1,10 @@
 """Each layer's and tool's metrics, and whether they got worse by more than the suite tolerates."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from statistics import fmean
 
-from ..report import CaseResult, Finding, Gate, LayerResult, MetricChange, Trial
+from ..report import CaseResult, Finding, Gate, LayerResult, MetricChange, Report, Trial
 from ..statistics import percentile, wilson_interval
 from ..suite.model import LAYERS
 
@@ -44,6 +45,26 @@ def compare_metrics(pairs: list[tuple[CaseResult, CaseResult]], tolerances: Tole
             )
 
 
+def allowed_for(tolerances: Tolerances, scope: str) -> dict[str, float]:
+    """A tool's own tolerances, else those of the longest pattern that matches it."""
+    matching = (key for key in sorted(tolerances, key=len, reverse=True) if "*" in key and fnmatchcase(scope, key))
+    return tolerances.get(scope) or next((tolerances[key] for key in matching), {})
+
+
+def idle_tolerances(baseline: Report, report: Report) -> Iterator[str]:
+    """Warnings of tolerances that have nothing to compare."""
+    tolerances: Tolerances = report.definition["tolerance"]
+    trials = [trial for each in (baseline, report) for case in each.cases for trial in case.trials]
+    tools = {f"tool:{name}" for trial in trials for name in trial.tools or ()}
+    for scope in tolerances:
+        if scope.startswith("tool:") and scope != "tool:*" and not any(fnmatchcase(tool, scope) for tool in tools):
+            yield f"No call has the name {scope[5:]!r}, so its tolerance has no effect. Leave out any qualifier."
+    for metric in _SOURCES:
+        layers = [layer for layer in baseline.layers if metric in tolerances.get(layer, {})]
+        if layers and not any(metric in baseline.layers[layer].metrics for layer in layers):
+            yield f"The baseline has no measure of {metric}, so its tolerance has no effect."
+
+
 def show_metric(metric: str, value: float | None) -> str:
     if value is None:
         return "unknown"
@@ -75,21 +96,29 @@ def _values(case: CaseResult, metric: str) -> list[float]:
     return [trial.metrics[source] for trial in case.trials if source in trial.metrics]
 
 
+def _is_measured(case: CaseResult, metric: str) -> bool:
+    """The trial that lacks the measure may be the dearest. One that did not pass is left to `min_pass`."""
+    passed = (trial for trial in case.trials if trial.verdict == "pass")
+    return bool(_values(case, metric)) and (metric not in _GROWS or all(_SOURCES[metric] in t.metrics for t in passed))
+
+
 def _layer_changes(pairs: list[tuple[CaseResult, CaseResult]], tolerances: Tolerances) -> Iterator[MetricChange]:
     for layer in LAYERS:
         own = [(old, new) for old, new in pairs if new.layer == layer and old.counted and new.counted]
         if not own:
             continue
         allowed = tolerances.get(layer, {})
-        # Inconclusive trials count as passes: only evidence may block.
+        # Inconclusive trials count as passes: only evidence may block. More trials of an easy case hide nothing.
+        weights = [len(old.counted) for old, _ in own]
         was, now = (
-            fmean(t.verdict != "fail" for case in side for t in case.counted) for side in zip(*own, strict=True)
+            fmean([fmean(trial.verdict != "fail" for trial in case.counted) for case in side], weights)
+            for side in zip(*own, strict=True)
         )
         yield MetricChange(layer, "pass_rate", was, now, allowed.get("pass_rate"))
         for metric in _SOURCES:
             measured = [(old, new) for old, new in own if _values(old, metric)]
             if (before := _measure([old for old, _ in measured], metric)) is not None:
-                whole = all(_values(new, metric) for _, new in measured)
+                whole = all(_is_measured(new, metric) for _, new in measured)
                 after = _measure([new for _, new in measured], metric) if whole else None
                 yield MetricChange(layer, metric, before, after, allowed.get(metric))
 
@@ -98,7 +127,7 @@ def _tool_changes(pairs: list[tuple[CaseResult, CaseResult]], tolerances: Tolera
     before = [trial for old, _ in pairs for trial in old.trials if trial.trajectory is not None]
     after = [trial for _, new in pairs for trial in new.trials if trial.trajectory is not None]
     for name in sorted({name for trial in (*before, *after) for name in trial.tools or ()}):
-        allowed = tolerances.get(f"tool:{name}") or tolerances.get("tool:*", {})
+        allowed = allowed_for(tolerances, f"tool:{name}")
         for metric, column in (("error_rate", 1), ("timeouts", 2)):
             old, new = _rate(before, name, column), _rate(after, name, column)
             if old is not None and (old or new or (new is None and metric in allowed)):

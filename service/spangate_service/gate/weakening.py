@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..checks.values import canonical
-from ..report import CONTRACT_PREFIX, CaseResult, Finding, Report
+from ..report import CONTRACT_PREFIX, Finding, Report
+from .metrics import allowed_for
 
 _PREFIX = "the suite was weakened: "
 
@@ -16,7 +17,7 @@ def weakenings(baseline: Report, report: Report) -> Iterator[Finding]:
 
 def _reasons(baseline: Report, report: Report) -> Iterator[tuple[str, str]]:
     was, now = baseline.definition, report.definition
-    layers, cases = now["layers"], {case.id: case for case in report.cases}
+    layers, cases = now["layers"], now.get("left_out", {}) | {case.id: case.definition for case in report.cases}
     for old in baseline.cases:
         if old.id.startswith(CONTRACT_PREFIX) and old.id not in layers:
             continue
@@ -26,7 +27,7 @@ def _reasons(baseline: Report, report: Report) -> Iterator[tuple[str, str]]:
         elif layers[old.id] != old.layer:
             yield old.id, f"its layer changed from {old.layer} to {layers[old.id]}"
         elif old.id in cases:
-            yield from ((old.id, reason) for reason in _case_reasons(old, cases[old.id], now["always"]))
+            yield from ((old.id, reason) for reason in _case_reasons(old.definition, cases[old.id], now["always"]))
     for part in ("always", "aggregate"):
         for check in _lost(was.get(part, []), now[part]):
             yield f"({part})", f"the {part} check {check} was removed or edited"
@@ -36,8 +37,7 @@ def _reasons(baseline: Report, report: Report) -> Iterator[tuple[str, str]]:
     yield from (("(tolerance)", reason) for reason in _tolerance_reasons(was, now))
 
 
-def _case_reasons(old: CaseResult, new: CaseResult, always: list[Any]) -> Iterator[str]:
-    was, now = old.definition, new.definition
+def _case_reasons(was: dict[str, Any], now: dict[str, Any], always: list[Any]) -> Iterator[str]:
     for check in _lost(was.get("checks", []), now["checks"] + always):
         yield f"the check {check} was removed or edited"
     if was.get("input") != now["input"]:
@@ -49,13 +49,9 @@ def _case_reasons(old: CaseResult, new: CaseResult, always: list[Any]) -> Iterat
 
 def _tolerance_reasons(was: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
     before, after = was.get("tolerance", {}), now["tolerance"]
-
-    def allowed(tolerances: dict[str, Any], scope: str) -> Any:
-        return tolerances.get(scope) or (tolerances.get("tool:*", {}) if scope.startswith("tool:") else {})
-
     for scope in sorted(before.keys() | after.keys()):
-        for metric, old in allowed(before, scope).items():
-            if (new := allowed(after, scope).get(metric)) is None or new > old:
+        for metric, old in allowed_for(before, scope).items():
+            if (new := allowed_for(after, scope).get(metric)) is None or new > old:
                 change = "removed" if new is None else f"raised from {old:g} to {new:g}"
                 yield f"the tolerance for {metric} of {scope} was {change}"
     if any("cost" in metrics for metrics in before.values()):

@@ -44,6 +44,8 @@ _SHARE: TypeAdapter[float] = TypeAdapter(Share)
 
 
 def _min_pass(value: Any) -> int | float:
+    if isinstance(value, float) and 0 < value <= 1:
+        raise ValueError(f"write a whole number of trials, or a share such as {value:.0%}")
     if not (isinstance(value, str) and value.endswith("%")):
         return _COUNT.validate_python(value)
     if not (share := _SHARE.validate_python(value)):
@@ -193,6 +195,13 @@ class Suite(CaseSettings, Preamble):
                 problem = f"inside {check.key!r} an assert would see one session at a time; use and, or and not in it"
                 raise PydanticCustomError("unknown_key", "{message}", {"message": problem, "key": position})
         return checks
+
+    @model_validator(mode="after")
+    def _costs_have_prices(self) -> Self:
+        if self.tolerance and not self.prices and any("cost" in each for each in self.tolerance.flat().values()):
+            details = {"message": "a tolerance for cost needs `prices` in the suite", "key": "tolerance"}
+            raise PydanticCustomError("unknown_key", "{message}", details)
+        return self
 
     @model_validator(mode="after")
     def _has_cases(self) -> Self:
