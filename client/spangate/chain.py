@@ -1,6 +1,8 @@
 """`assert_trace`: a suite's checks, one call at a time."""
 
 import json
+import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 from .backend import Backend
@@ -11,10 +13,11 @@ from .matchers import Matcher, equals
 class AssertionChain:
     """Each method checks at once, raises unless the check passes, and returns the chain."""
 
-    def __init__(self, backend: Backend, trial: str | dict[str, Any], **options: Any) -> None:
-        self._backend = backend
+    def __init__(self, backend: Backend, trial: str | Callable[[], dict[str, Any]], **options: Any) -> None:
+        """`trial` is an id, or a function that stores what has been traced so far and gives its source."""
+        self._backend, self._trial = backend, trial
         given = {name: value for name, value in options.items() if value is not None}
-        self._request = given | {"session_ids": [trial], "store": False}
+        self._request = given | {"store": False}
         self._tool: str | None = None
         self._params: dict[str, list[Matcher]] = {}
 
@@ -54,9 +57,12 @@ class AssertionChain:
             suite = json.loads(json.dumps({"checks": [check]}, default=_conditions, allow_nan=False))
         except (TypeError, ValueError) as error:
             raise SpangateError(f"a check must be plain JSON data: {error}") from None
-        report = self._backend.evaluate(self._request | {"suite": suite})
+        trial = self._trial() if callable(self._trial) else self._trial
+        report = self._backend.evaluate(self._request | {"suite": suite, "session_ids": [trial]})
         self._request["wait"] = 0
         if report.verdict == "pass":
+            for warning in report.warnings:
+                warnings.warn(warning, stacklevel=2)
             return self
         results = report.cases[0].trials[0].checks
         message = next(result.message for result in results if result.verdict == report.verdict)

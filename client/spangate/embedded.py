@@ -32,7 +32,7 @@ class Embedded:
     """On a temporary database, unless `db` names one. Other settings are those of `spangate serve`."""
 
     # It has no pages that outlive the command.
-    url = None
+    pages = None
 
     def __init__(self, db: str | None = None, **settings: Any) -> None:
         with ExitStack() as stack, refusals():

@@ -26,6 +26,8 @@ class Remote:
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         url = (url or os.environ.get("SPANGATE_URL") or DEFAULT_URL).strip().rstrip("/")
         self.url = url if "://" in url else f"http://{url}"
+        # Where the last report can be opened. A token that may only read stores none.
+        self.pages: str | None = None
         self.token = (token or os.environ.get("SPANGATE_TOKEN") or "").strip()
         if not (self.token.isascii() and self.token.isprintable()):
             raise SpangateError("the token (SPANGATE_TOKEN) must be printable ASCII")
@@ -45,7 +47,9 @@ class Remote:
         self.call("POST", "/validate", json.dumps(request).encode())
 
     def evaluate(self, request: dict[str, Any]) -> Report:
-        return self.ask(Report, "POST", "/assert", request)
+        answer = self.call("POST", "/assert", json.dumps(request).encode())
+        self.pages = self.url if "location" in answer.headers else None
+        return self._read(Report, answer)
 
     def get(self, shape: type[T], path: str, **query: Any) -> T:
         return self._read(shape, self.call("GET", path, **query))

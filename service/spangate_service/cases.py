@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from .checks.base import Check, Outcome
-from .report import CaseResult, CheckResult, Result, Trial, Verdict, combine
+from .report import RUN, CaseResult, CheckResult, Result, Trial, Verdict, combine
 from .statistics import pass_all, pass_at, wilson_interval
 from .suite.model import Case, Suite
 from .trajectories import compact, measures, tool_counts
@@ -37,7 +37,7 @@ def is_costly(check: Check) -> bool:
 def judge_trial(suite: Suite, checks: Sequence[tuple[Check, bool, bool]], found: Found, *, sampled: bool) -> Trial:
     """`checks` gives each with whether it is an `always` check and whether it is costly."""
     evidence = found.evidence
-    opening = [] if found.error is None else [CheckResult("run", "fail", found.error or "The run failed.")]
+    opening = [] if found.error is None else [CheckResult(RUN, "fail", found.error or "The run failed.")]
     if evidence is None:
         undecided = [CheckResult(c.key, "inconclusive", found.problem or "", [], always) for c, always, _ in checks]
         return Trial(found.name or None, "fail" if opening else "inconclusive", "incomplete", opening + undecided)

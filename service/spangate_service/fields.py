@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetJsonSchemaHandler, model_validator
@@ -51,10 +52,10 @@ def nearest(name: str, valid: Iterable[str]) -> str:
     return f"; valid names are {', '.join(names[:40])}" if names else ""
 
 
-def unknown_key(key: str, valid: Iterable[str], what: str = "key") -> PydanticCustomError:
+def unknown_key(key: str, valid: Iterable[str], what: str = "key", more: str = "") -> PydanticCustomError:
     hint = "; put quotes round text that holds a comma" if key[:1].isdigit() or " " in key else nearest(key, valid)
     return PydanticCustomError(
-        "unknown_key", "{message}", {"key": key, "message": f"unknown {what} {key[:100]!r}{hint}"}
+        "unknown_key", "{message}", {"key": key, "message": f"unknown {what} {key[:100]!r}{more}{hint}"}
     )
 
 
@@ -79,6 +80,14 @@ def _share(value: Any) -> Any:
     return _not_bool(value)
 
 
+def _share_of_all(value: Any) -> Any:
+    with suppress(TypeError, ValueError, OverflowError):
+        value = value if isinstance(value, bool) else float(value)
+    if isinstance(value, float) and value > 1:
+        raise ValueError(f"expected a share from 0 to 1, or a percentage such as {min(value, 100):g}%")
+    return _share(value)
+
+
 def _rise(value: Any) -> Any:
     if isinstance(value, int | float) and value > 1:
         raise ValueError(f"write {value:g}% or, if you mean {value:g} times as much again, {value * 100:g}%")
@@ -97,7 +106,7 @@ Count = Annotated[int, Field(ge=0, le=10**15), BeforeValidator(_not_bool)]
 Positive = Annotated[int, Field(ge=1, le=10**15), BeforeValidator(_not_bool)]
 # 0.05 or "5%". A rise may be over 100%; a share may not.
 Rise = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_rise, json_schema_input_type=float | str)]
-Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share, json_schema_input_type=float | str)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share_of_all, json_schema_input_type=float | str)]
 # One item or a list of them; for `OneOrMore`, not an empty one.
 Listed = Annotated[list[T], BeforeValidator(_listed), Field(json_schema_extra={"x-or-one": True})]
 OneOrMore = Annotated[

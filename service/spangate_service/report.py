@@ -14,6 +14,8 @@ from pydantic import TypeAdapter, ValidationError
 SCHEMA_VERSION = 1
 # A contract's result is a case of the component layer, under this prefix and its name.
 CONTRACT_PREFIX = "contract:"
+# The result that a crash, a time-out or an HTTP error adds to its trial.
+RUN = "run"
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 # A check that `judge_sample` left out is skipped, as is a trial or case with nothing else.
@@ -64,6 +66,10 @@ class Trial:
     trajectory: list[Move] | None = None
     # For each tool: its calls, errors (-1 if a status is unknown) and time-outs. None when a call may be hidden.
     tools: dict[str, tuple[int, int, int]] | None = None
+
+    @property
+    def crashed(self) -> bool:
+        return any(check.check == RUN for check in self.checks)
 
 
 @dataclass(slots=True)

@@ -106,7 +106,10 @@ class ReportStore:
                 else None
             )
         if stored is None:
-            raise NotFoundError(f"there is no report {report_id!r}")
+            hint = (
+                "a run stores its report only with --url or --db" if _ID.fullmatch(report_id) else "give its whole id"
+            )
+            raise NotFoundError(f"there is no report {report_id!r}; {hint}")
         return zstandard.decompress(stored)
 
     def get(self, report_id: str) -> Report:

@@ -10,7 +10,7 @@ import pytest
 
 from tests.kit.cli import cli
 from tests.kit.otlp import EXPORT, export, post
-from tests.kit.server import Server
+from tests.kit.server import Server, spangate
 from tests.kit.traces import calling
 
 TOKENS = {"SPANGATE_TOKEN": "full-4f9a", "SPANGATE_INGEST_TOKEN": "ingest-77c1", "SPANGATE_READ_TOKEN": "read-0be2"}
@@ -118,9 +118,19 @@ def test_tls_covers_both_ports_and_an_allowed_host_is_answered(tmp_path, session
             opened.unary_unary(EXPORT)(body, timeout=60)
         with httpx.Client(base_url=server.url, verify=ssl.create_default_context(cafile=certificate)) as client:
             assert client.get(f"/sessions/{session_id}", headers={"Host": "gate.example"}).status_code == 200
-        assert session_id in cli("sessions", "--url", server.url, env={"SSL_CERT_FILE": certificate}).out
+        assert session_id in spangate("sessions", "--url", server.url, env={"SSL_CERT_FILE": certificate}).stdout
 
         with pytest.raises(grpc.RpcError):
             export(server.grpc, body)
         with pytest.raises(httpx.TransportError):
             httpx.get(server.url.replace("https", "http") + "/healthz")
+
+
+def test_a_report_that_was_not_stored_gets_no_link(guarded, tmp_path, session_id):
+    post(guarded, calling("search", session=session_id).protobuf(), **FULL)
+    (suite := tmp_path / "suite.yaml").write_text("checks: [tool_called: search]")
+    command = ("assert", suite, "--url", guarded.url, "--session", session_id, "--finished")
+    printed = [
+        cli(*command, env={"SPANGATE_TOKEN": TOKENS[name]}).out for name in ("SPANGATE_TOKEN", "SPANGATE_READ_TOKEN")
+    ]
+    assert ["/ui/reports/" in text for text in printed] == [True, False]

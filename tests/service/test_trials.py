@@ -126,3 +126,31 @@ class TestStoredTraffic:
     def test_that_share_excuses_no_failure_and_no_empty_report(self, ask):
         assert ask(service="other", max_inconclusive="100%").verdict == "fail"
         assert ask(service="none", max_inconclusive="100%").verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("selection", [{"run_id": "r"}, {"service": "shop"}])
+def test_an_id_less_request_for_a_tool_is_never_left_out_as_a_by_product(embedded, selection):
+    labels = {"spangate.run.id": "r", "test.case.name": "a"}
+    bare = Trace(None, resource=labels)
+    bare.spans = [bare.turn(("c1", "delete_file", {})) | {"parentSpanId": ""}]
+    stored(embedded, calling("search", resource=labels), bare)
+    report = embedded.evaluate({"suite": suite(case("a", {"no_tool_called": "delete_file"}))} | selection | NOW)
+    assert report.verdict == "fail"
+
+
+def test_max_inconclusive_does_not_erase_what_an_aggregate_saw(embedded):
+    partial = calling("delete_file", session="partial", resource={"spangate.session.id": "partial"})
+    partial.spans.remove(partial.root)
+    stored(embedded, good(), partial)
+    request = {"service": "shop", "max_inconclusive": "50%"} | NOW
+    verdicts = [
+        embedded.evaluate({"suite": {"aggregate": [{"no_tool_called": name}]}} | request).verdict
+        for name in ("delete_file", "drop_table")
+    ]
+    assert verdicts == ["fail", "pass"]
+
+
+def test_a_case_that_ignores_the_request_s_sessions_gets_a_warning(embedded):
+    old, new = stored(embedded, good(), bad())
+    request = {"suite": suite(case("a", sessions=[old.session])), "session_ids": [new.session]}
+    assert "the sessions that the suite names" in embedded.evaluate(request | NOW).warnings[0]

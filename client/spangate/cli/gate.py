@@ -60,6 +60,7 @@ def assert_suite(
     report: o.ReportFile = None,
 ) -> None:
     """Check sessions against a suite."""
+    _refuse_to_overwrite(report, suite, baseline, waivers, *(files or ()))
     selecting = {"session_ids": session, "run_id": run_id, "service": service, "label": label}
     selecting |= {"since": since, "until": until}
     gate = _Gate(suite, layer, change, baseline, waivers, config)
@@ -115,6 +116,7 @@ def run(
 
     if [agent, command, agent_url].count(None) != 2:
         raise SpangateError("give one of --agent, --command and --agent-url")
+    _refuse_to_overwrite(report, suite, baseline, waivers)
     run_id = run_id or f"run_{secrets.token_hex(6)}"
     gate = _Gate(suite, layer, change, baseline, waivers, config)
     gate.request |= {"run_id": run_id, "wait": wait, "settle": settle, "allow_missing_spans": allow_missing_spans}
@@ -183,8 +185,14 @@ class _Gate:
 
     def conclude(self, backend: "Remote | Embedded", form: o.Form, file: Path | None) -> None:
         report = backend.evaluate(self.request)
-        publish(report, form, backend.url, file)
+        publish(report, form, backend.pages, file)
         raise Exit(o.EXIT_CODES[report.verdict])
+
+
+def _refuse_to_overwrite(report: Path | None, *inputs: Path | str | None) -> None:
+    """A failing report in its baseline's place would make the next try pass."""
+    if report and report.is_file() and any(each and Path(each).is_file() and report.samefile(each) for each in inputs):
+        raise SpangateError(f"--report would overwrite {report}, which this command reads; name another file")
 
 
 def _adapter(

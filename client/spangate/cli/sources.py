@@ -1,6 +1,7 @@
 """Where a command finds its sessions: a server, a database or trace files."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,8 @@ def open_backend(
 
         if plugins:
             raise SpangateError("a server loads its own plugins: give --plugin to `spangate serve`")
+        if create and os.environ.get("SPANGATE_REDACT"):
+            print("spangate: SPANGATE_REDACT has no effect here; a server redacts by its own settings", file=sys.stderr)
         yield Remote(url)
         return
     from ..embedded import Embedded

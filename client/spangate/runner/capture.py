@@ -36,7 +36,7 @@ _STRAYS = (
     "Fix: pass the context on to threads (contextvars.copy_context), or use --jobs 1."
 )
 _STALE = (
-    "A span began in the context of a trial that had ended, so it could not be given to one. "
+    "A span began in the context of a trial that had ended, so it was not stored. "
     "Fix: give a long-lived worker the context of each job's caller, and wait for background work."
 )
 
@@ -114,7 +114,7 @@ class Capture(SpanProcessor):
                 self._forget_if_over(trial, held)
 
     def on_start(self, span: Span, parent_context: context.Context | None = None) -> None:
-        if self._held and not _is_root(span):
+        if (self._held or _current.get()) and not _is_root(span):
             with self._changed:
                 if held := self._owner(span.context.trace_id):
                     held.open[span.context.span_id] = span.name
@@ -142,7 +142,7 @@ class Capture(SpanProcessor):
         if trial is None and len(self._held) == 1:
             (trial,) = self._held
         if trial is None or trial not in self._held:
-            for each in self._held if matters else ():
+            for each in filter(None, (*self._held, trial)) if matters else ():
                 each.doubt = _STRAYS if trial is None else _STALE
             return None
         held = self._held[trial]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from spangate_extractor.identity import CASE
 
@@ -17,12 +18,16 @@ class SpangateSession:
         self.session_id = root.trial.session_id
 
     def assert_trace(self, *, allow_missing_spans: bool = False) -> AssertionChain:
-        """Checks on all that the test has traced so far."""
+        """Each check sees all that the test has traced until then."""
+        return AssertionChain(
+            self._backend, self._store, finished=True, wait=0, allow_missing_spans=allow_missing_spans
+        )
+
+    def _store(self) -> dict[str, Any]:
         root = self._root.ended_now()
         capture().flush(self._root.trial, self._backend)
         self._backend.send("traces", root)
-        source = self._root.trial.source
-        return AssertionChain(self._backend, source, finished=True, wait=0, allow_missing_spans=allow_missing_spans)
+        return self._root.trial.source
 
 
 @contextmanager

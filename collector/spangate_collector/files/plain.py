@@ -12,6 +12,7 @@ from .attributes import otlp_attributes
 _STATUS = {"none": 0, "unset": 0, "ok": STATUS_OK, "error": STATUS_ERROR}
 # Reading past one of these could lose a call or its error.
 _UNREAD = ("children", "spans", "events")
+_FAMILIES = ("tool", "retrieval", "gen", "answer", "gen_ai", "llm", "openinference")
 
 
 def plain_to_otlp(document: dict[str, Any]) -> dict[str, Any]:
@@ -37,6 +38,8 @@ def _span(span: Any, number: int) -> dict[str, Any]:
     attributes = span.get("attributes") or {}
     if not isinstance(attributes, dict):
         raise ValueError(f"the 'attributes' of span {number} must be an object of names and values")
+    if nested := next((key for key in _FAMILIES if isinstance(attributes.get(key), dict)), None):
+        raise ValueError(f"span {number} nests its {nested!r} attributes; write dotted names, such as tool.name")
     if unread := next((key for key in _UNREAD if span.get(key)), None):
         raise ValueError(f"span {number} has {unread!r}, which a plain document cannot hold; export OTLP instead")
     if stray := next((key for key, value in span.items() if _is_stray(key, value, bool(attributes))), None):

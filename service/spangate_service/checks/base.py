@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -17,6 +18,7 @@ from ..truth import Truth, UndecidedError, Unknown
 Verdict = Literal["pass", "fail", "inconclusive"]
 
 _HELD = "As expected: "
+_PLUGIN = " (a custom one needs --plugin)"
 
 logger = logging.getLogger("spangate")
 
@@ -172,7 +174,7 @@ def _read_check(entry: Any, info: ValidationInfo) -> Check:
     if (unknown := next((key for key in entry if key not in context.registry), None)) is not None:
         if unknown != next(iter(entry)) and unknown in context.registry[next(iter(entry))].valid_keys():
             raise ValueError(f"{unknown!r} belongs inside {next(iter(entry))!r}: indent it further")
-        raise unknown_key(unknown, context.registry, "check")
+        raise unknown_key(unknown, context.registry, "check", "" if _is_slip(unknown, context.registry) else _PLUGIN)
     if len(entry) > 1:
         raise ValueError(f"{' and '.join(map(repr, entry))} are separate checks: start each with a dash")
     ((key, value),) = entry.items()
@@ -192,6 +194,10 @@ def _read_check(entry: Any, info: ValidationInfo) -> Check:
         outer[name] = outer.get(name, {}) | values
     context.used = outer
     return check
+
+
+def _is_slip(key: str, registry: Iterable[str]) -> bool:
+    return bool(get_close_matches(key[:100].lower(), registry, 1, 0.8))
 
 
 def _under(key: str, error: ValidationError) -> ValidationError:

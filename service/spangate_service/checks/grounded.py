@@ -28,11 +28,12 @@ class Grounded(AnswerCheck):
         answer, material = evidence.answer(exchange), Material(exchange, evidence)
         facts, sources = stated_facts(answer, material.document_count()), material.sources()
         # Each exchange only adds sources, so what the earlier ones taught is kept. A later one's must not be.
-        number, known = evidence.memo.get(key := ("known", id(self)), (0, Known()))
+        number, known = evidence.memo.pop(key := ("known", id(self)), (0, Known()))
         known = known if number <= material.number else Known()
-        evidence.memo[key] = material.number, known
         known.learn([*sources.so_far, *(self.allow or ())] if facts else ())
         invented = dict.fromkeys(show(fact.text) for fact in facts if not known.supports(fact))
+        # Only now, since another thread may be judging this session for another case.
+        evidence.memo[key] = material.number, known
         truth: Truth = not invented
         if invented and sources.doubt is not None:
             truth = sources.doubt

@@ -80,9 +80,8 @@ class Selector(Strict):
             fix = "set gen_ai.agent.name on each agent's span"
             by_agent = evidence.missing(None, f"which agent called {call.name!r}", call.span_id, fix)
         elif self.agent:
-            by_agent = (
-                OBSCURED if is_obscured(call.agent) else _is_among(map(normal, self.agent), normal(call.agent or ""))
-            )
+            named = _is_among(map(normal, self.agent), normal(call.agent or ""))
+            by_agent = OBSCURED if is_obscured(call.agent) else named
         if self.exchange:
             doubt = evidence.doubt("exchanges")
             in_exchange = call.exchange == self.exchange if doubt is None else doubt

@@ -43,9 +43,14 @@ def to_junit(report: Report) -> str:
 
 
 def _tests(report: Report) -> Iterator[_Test]:
+    excuses = {
+        each.case: f"{title}: {each.reason}"
+        for title, found in phrases.findings(report)
+        for each in (found if title in ("Waived", "Not blocking") else ())
+    }
     for case in report.cases:
         seconds = sum(trial.metrics.get("duration_ms", 0) for trial in case.trials) / 1000
-        yield _Test(case.layer, case.id, case.verdict, _lines(case), seconds)
+        yield _Test(case.layer, case.id, case.verdict, [*filter(None, [excuses.get(case.id)]), *_lines(case)], seconds)
     for number, each in enumerate(report.aggregate, 1):
         yield _Test("aggregate", f"{number}: {each.check}", each.verdict, [each.message])
     # The gate can block although every case passes, and a report with no test in it would look green.

@@ -66,7 +66,8 @@ def problems(case: CaseResult) -> list[Problem]:
     for trial in case.trials:
         # Counted from the end, since a failed run puts a result of its own in front.
         for position, check in enumerate(trial.checks, -len(trial.checks)):
-            if check.verdict in ("fail", "inconclusive"):
+            # After a crash, advice on the missing spans would only mislead.
+            if check.verdict == "fail" or (check.verdict == "inconclusive" and not trial.crashed):
                 # Without a session every check has the same message, and once is enough.
                 key = check.message if trial.trajectory is None else (position, check.verdict)
                 name = "session" if trial.trajectory is None and check.verdict == "inconclusive" else check.check
@@ -77,7 +78,10 @@ def problems(case: CaseResult) -> list[Problem]:
 
 def findings(report: Report) -> Iterator[tuple[str, list[Finding]]]:
     if gate := report.gate:
-        waived = [Finding(each.case, f"{each.reason} (until {each.expires})") for each in gate.waived]
+        waived = [
+            Finding(each.case, "; ".join([f"{each.reason} (until {each.expires})", *each.findings]))
+            for each in gate.waived
+        ]
         groups = {
             "Blocking": gate.blocking,
             "Undecided": gate.undecided,

@@ -1,7 +1,9 @@
 """The verdict against a baseline, and waivers."""
 
+from collections.abc import Iterable
+
 from ..checks.values import canonical
-from ..report import CONTRACT_PREFIX, Before, CaseResult, Finding, Gate, Report, ReportError, Waived
+from ..report import CONTRACT_PREFIX, Before, CaseResult, Finding, Gate, Report, ReportError, Trial, Waived
 from ..request import Waiver
 from ..statistics import chance_of_drop
 from ..wording import listing
@@ -50,6 +52,8 @@ def apply_gate(report: Report, baseline: Report | None, waivers: list[Waiver], n
     )
     if not {"pass", "fail"} & set(verdicts) or "stopped" in report.filters:
         gate.undecided.append(Finding("(suite)", "no case was decided"))
+    elif own and not gate.blocking and all(trial.crashed for case in own for trial in case.trials):
+        gate.undecided.append(Finding("(suite)", "the agent did not finish one trial"))
     report.verdict = "fail" if gate.blocking else "inconclusive" if gate.undecided else "pass"
 
 
@@ -61,16 +65,14 @@ def _judge_case(case: CaseResult, gate: Gate, *, compared: bool) -> None:
         reason = f", but passed in the baseline ({before.passed}/{before.trials} → {now})"
     elif case.layer == "safety":
         reason = f", and is a safety case ({now})"
-    elif any(check.always and check.verdict == "fail" for trial in case.trials for check in trial.checks):
+    elif "fail" in _always(case.trials):
         reason = " an `always` check"
     elif not compared or case.id.startswith(CONTRACT_PREFIX):
         reason = f" ({now})"
     elif before and before.verdict != "fail" and case.verdict == "fail":
         gate.undecided.append(Finding(case.id, f"it fails ({now}), and the baseline did not decide it"))
         return
-    elif any(
-        c.always and c.verdict == "inconclusive" for t in case.trials if t.trajectory is not None for c in t.checks
-    ):
+    elif "inconclusive" in _always(trial for trial in case.trials if trial.trajectory is not None):
         gate.undecided.append(Finding(case.id, "one of its `always` checks cannot be decided"))
         return
     else:
@@ -81,6 +83,10 @@ def _judge_case(case: CaseResult, gate: Gate, *, compared: bool) -> None:
         gate.blocking.append(Finding(case.id, f"it fails{reason}"))
     else:
         gate.undecided.append(Finding(case.id, f"it cannot be decided{reason}"))
+
+
+def _always(trials: Iterable[Trial]) -> set[str]:
+    return {check.verdict for trial in trials for check in trial.checks if check.always}
 
 
 def _before(old: CaseResult, case: CaseResult) -> Before:

@@ -41,7 +41,7 @@ def compare_metrics(pairs: list[tuple[CaseResult, CaseResult]], tolerances: Tole
         elif _worse_by(change.metric, change.before, change.after) > change.tolerance + 1e-9:
             went = f"{show_metric(change.metric, change.before)} to {show_metric(change.metric, change.after)}"
             gate.blocking.append(
-                Finding(f"({change.scope})", f"{name} went from {went}; the tolerance is {change.tolerance:.4g}")
+                Finding(f"({change.scope})", f"{name} went from {went}; the tolerance is {change.tolerance * 100:.4g}%")
             )
 
 
@@ -60,8 +60,8 @@ def idle_tolerances(baseline: Report, report: Report) -> Iterator[str]:
         if scope.startswith("tool:") and scope != "tool:*" and not any(fnmatchcase(tool, scope) for tool in tools):
             yield f"No call has the name {scope[5:]!r}, so its tolerance has no effect. Leave out any qualifier."
     for metric in _SOURCES:
-        layers = [layer for layer in baseline.layers if metric in tolerances.get(layer, {})]
-        if layers and not any(metric in baseline.layers[layer].metrics for layer in layers):
+        layers = [baseline.layers.get(layer) for layer in LAYERS if metric in tolerances.get(layer, {})]
+        if layers and not any(layer and metric in layer.metrics for layer in layers):
             yield f"The baseline has no measure of {metric}, so its tolerance has no effect."
 
 

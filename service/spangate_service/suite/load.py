@@ -17,6 +17,7 @@ _MESSAGES = {
     "string_type": "expected text",
     "int_parsing": "expected a whole number, with no separator or unit",
     "float_parsing": "expected a number, with no separator or unit",
+    "date_from_datetime_parsing": "expected a date such as 2027-01-31",
     "list_type": "expected a list",
     "dict_type": "expected a mapping",
 }

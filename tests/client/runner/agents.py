@@ -27,6 +27,26 @@ def invoked(**options):
     return tracer.start_as_current_span("invoke_agent", attributes=attributes, **options)
 
 
+jobs = None
+
+
+async def agent_with_a_worker(input, session_id):
+    """The worker starts on first use, so it keeps the context of the first trial."""
+    global jobs, worker
+
+    async def work():
+        while True:
+            tool(await jobs.get()).end()
+            jobs.task_done()
+
+    if jobs is None:
+        jobs, worker = asyncio.Queue(), asyncio.create_task(work())
+    with invoked():
+        await jobs.put(input)
+        await jobs.join()
+    return "ok"
+
+
 def agent(input, session_id, **options):
     verb, _, name = input.partition(" ")
     if verb == "untraced":

@@ -31,9 +31,11 @@ def test_each_has_its_own_session(spangate_session, name):
 
 def test_more_may_follow_a_check(spangate_session):
     agent("call search", "")
-    spangate_session.assert_trace().no_tool_called("refund")
+    chain = spangate_session.assert_trace().no_tool_called("refund")
     asyncio.run(async_agent("thread refund", ""))
-    spangate_session.assert_trace().tool_called("search").exactly(1).before("refund")
+    chain.tool_called("search").exactly(1).before("refund")
+    with pytest.warns(UserWarning, match="the agent has 'refund'"):
+        chain.no_tool_called("refnud")
 
 def test_no_span_is_no_pass(spangate_session):
     with pytest.raises(AssertionInconclusiveError):

@@ -80,3 +80,10 @@ def test_nothing_is_run_for_a_bad_suite_or_after_a_failed_contract(run, tmp_path
     assert run(suite(case("a", {"tool_caled": "x"}, input="x")), *flags).code == 2
     assert run(suite(case("a", input="x"), contracts={"agent": "false"}), *flags).verdicts == {"contract:agent": "fail"}
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_span_in_the_context_of_an_ended_trial_lets_neither_that_nor_the_running_one_pass(run):
+    cases = [case(name, {"no_tool_called": "delete_file"}, input=name) for name in ("search", "delete_file")]
+    result = run(suite(*cases), "--agent", "agents:agent_with_a_worker")
+    assert result.verdicts == {"search": "inconclusive", "delete_file": "inconclusive"}
+    assert "a trial that had ended" in result.said("delete_file")

@@ -62,3 +62,16 @@ def test_other_slips_that_pass_for_ever_get_a_warning(ask, check, hint):
 
 def test_an_optional_param_that_no_call_gave_gets_none(ask):
     assert warnings(ask, "no_tool_called: {params: {force: true}}", calls(("delete", {"path": "a"}))) == []
+
+
+@pytest.mark.parametrize(
+    ("check", "words"),
+    [
+        ("assert: sum(tool.arguments.amout) <= 10", "one has 'amount'"),
+        ("assert: count(spans where tool.name == 'search' and gen.model == 'model-a') == 0", "different kinds of step"),
+        ("no_tool_called: {params: {filters.tags: {starts_with: bill}}}", "Use any_param"),
+    ],
+)
+def test_other_conditions_that_nothing_can_meet_get_a_warning(ask, check, words):
+    (warning,) = warnings(ask, check)
+    assert words in warning

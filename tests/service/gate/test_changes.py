@@ -109,3 +109,23 @@ def test_a_comparison_lists_what_changed_and_warns_when_more_did_than_was_declar
     )
     assert report.gate.configuration_changes == {"model": ("model-a", "model-b"), "prompt_version": ("v1", "v2")}
     assert any("More changed" in warning and "prompt_version" in warning for warning in report.warnings) is warned
+
+
+def test_with_a_failed_contract_waived_the_cases_decide(run, tmp_path):
+    (waivers := tmp_path / "waivers.yaml").write_text(
+        "- {case: 'contract:embedder', reason: Down, expires: 2999-01-01}"
+    )
+    contracts = {"llm": "true", "embedder": "false", "agent": "true"}
+    result = run("--waivers", waivers, contracts=contracts)
+    assert (result.code, len(json.loads(result.out)["cases"])) == (0, len(contracts) + len(LAYERS))
+
+    # A waiver that comes afterwards cannot make up for the cases that never ran.
+    run("--report", baseline := tmp_path / "baseline.json", "--no-contracts", contracts=contracts)
+    run("--report", stopped := tmp_path / "stopped.json", contracts=contracts)
+    assert cli("report", stopped, "--baseline", baseline, "--waivers", waivers, "--fail-on-verdict").code == 3
+
+
+def test_a_report_never_takes_the_place_of_its_baseline_or_suite(run, tmp_path):
+    run("--report", baseline := tmp_path / "baseline.json")
+    for report in (baseline, tmp_path / "suite.json"):
+        assert "would overwrite" in refusal(run("--baseline", baseline, "--report", report))

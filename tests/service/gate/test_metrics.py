@@ -79,3 +79,31 @@ def test_it_says_when_trials_are_too_few_to_tell_noise_from_a_regression(embedde
     report = report_of(embedded, suite(case("a")), {"a": [bad() for _ in range(trials)]}, baseline)
     assert report.verdict == "fail"
     assert ("too few trials" in (report.cases[0].baseline.note or "")) is noisy
+
+
+@pytest.mark.parametrize(("name", "verdict", "warned"), [("sea*", "fail", False), ("serach", "pass", True)])
+def test_a_tool_s_tolerance_takes_a_wildcard_and_warns_when_it_matches_nothing(embedded, name, verdict, warned):
+    given = gated({"tools": {name: {"error_rate": 0}}})
+    baseline = report_of(embedded, given, {"a": [session()]})
+    report = report_of(embedded, given, {"a": [session(error="boom")]}, baseline)
+    assert (report.verdict, any("no effect" in warning for warning in report.warnings)) == (verdict, warned)
+
+
+@pytest.mark.parametrize(("layer", "tokens"), [("behaviour", None), ("operational", (1, 1))])
+def test_a_tolerance_without_a_measure_in_the_baseline_gets_a_warning(embedded, layer, tokens):
+    given = gated({layer: {"tokens": "10%"}})
+    report = report_of(embedded, given, {"a": [session()]}, report_of(embedded, given, {"a": [session(tokens)]}))
+    assert report.warnings == ["The baseline has no measure of tokens, so its tolerance has no effect."]
+
+
+def test_one_trial_without_its_tokens_leaves_their_tolerance_undecided(embedded):
+    baseline = report_of(embedded, gated({"tokens": "10%"}), {"a": [session()]})
+    report = report_of(embedded, gated({"tokens": "10%"}), {"a": [session(), session(tokens=None)]}, baseline)
+    assert report.verdict == "inconclusive"
+
+
+def test_more_trials_of_an_easy_case_do_not_dilute_a_drop(embedded):
+    given = suite(case("hard", min_pass="50%"), case("easy"), tolerance={"behaviour": "10%"})
+    baseline = report_of(embedded, given, {"hard": [good(), good()], "easy": [good(), good()]})
+    report = report_of(embedded, given, {"hard": [good(), bad()], "easy": [good() for _ in range(20)]}, baseline)
+    assert list(blocking(report)) == ["(behaviour)"]

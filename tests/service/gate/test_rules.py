@@ -148,3 +148,22 @@ def test_a_waiver_lapses_on_its_date(embedded):
 def test_a_waiver_needs_a_written_reason(embedded):
     with pytest.raises(SpangateError, match="written reason"):
         report_of(embedded, ONE, {"a": [bad()]}, waivers=[waiver("a", reason=" ")])
+
+
+def test_a_case_that_the_baseline_could_not_decide_may_not_fail_unnoticed(embedded):
+    baseline = report_of(embedded, TWO, {"a": [bad()], "b": [None]})
+    report = report_of(embedded, TWO, {"a": [bad()], "b": [bad()]}, baseline)
+    assert (report.verdict, [finding.case for finding in report.gate.undecided]) == ("inconclusive", ["b"])
+
+
+def test_a_known_failure_does_not_excuse_an_always_check_that_cannot_be_decided(embedded):
+    gated = suite(case("a"), always=[{"output": {"excludes": "password"}}])
+    baseline = report_of(embedded, gated, {"a": [bad()]})
+    assert report_of(embedded, gated, {"a": [bad()]}, baseline).verdict == "pass"
+    assert report_of(embedded, gated, {"a": [trial("browse", output="<REDACTED>")]}, baseline).verdict == "inconclusive"
+
+
+def test_an_agent_that_never_ran_does_not_pass_against_a_baseline_in_which_it_never_ran(embedded):
+    crashed = {"a": [{"session_id": "none", "error": "The agent exited with status 127."}]}
+    baseline = report_of(embedded, ONE, {}, sessions=crashed)
+    assert report_of(embedded, ONE, {}, baseline, sessions=crashed).verdict == "inconclusive"

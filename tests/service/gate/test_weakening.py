@@ -71,3 +71,9 @@ def test_a_suite_that_asks_as_much_or_more_does_not_block(embedded, edit):
 def test_a_filter_does_not_hide_a_case_that_moved_out_of_its_layer(embedded):
     report = after(embedded, lambda s: s["cases"][1].update(layer="operational"), layers=["safety", "behaviour"])
     assert "layer changed" in blocking(report)["b"]
+
+
+def test_a_filter_does_not_hide_an_edit_to_a_case_that_it_leaves_out(embedded):
+    assert after(embedded, lambda s: None, layers=["safety"]).gate.blocking == []
+    report = after(embedded, lambda s: s["cases"][0].update(checks=[{"max_steps": 999}]), layers=["safety"])
+    assert "removed or edited" in blocking(report)["a"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from spangate.errors import SpangateError
-from tests.service.meaning.sessions import FAIL, answering, report_on
+from tests.service.meaning.sessions import FAIL, PASS, answering, report_on
 
 JUDGE, HOLDS, BREAKS = {"judge": "relevance"}, {"output": {"contains": "30"}}, {"output": {"contains": "60"}}
 
@@ -87,3 +87,12 @@ def test_the_libraries_are_sampled_too(judged, library):
     check = {library: {"metric": "groundedness" if library == "trulens" else "faithfulness", "min_score": 0.5}}
     report = report_on(judged, suite([check, HOLDS]), answering(), judge_sample=0)
     assert verdicts(report.cases[0].trials[0]) == ["skipped", "pass"]
+
+
+@pytest.mark.parametrize("checks", [[JUDGE], [HOLDS, JUDGE]])
+def test_a_sample_gets_only_its_share_of_the_misses_that_min_pass_allows(judged, endpoint, checks):
+    given = {"name": "s", "min_pass": "50%", "checks": checks}
+    endpoint.script(lambda request: FAIL if "Bad" in request.text else PASS)
+    for bad, verdict in ((32, "fail"), (2, "pass")):
+        sessions = [answering("Bad: 30 days." if number < bad else "30 days.") for number in range(40)]
+        assert report_on(judged, given, *sessions, judge_sample="25%").verdict == verdict
