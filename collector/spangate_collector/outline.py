@@ -6,6 +6,7 @@ That is enough to spot a resend and to resolve the session again without opening
 
 import struct
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any
 from zlib import crc32
 
@@ -49,7 +50,7 @@ class Outline:
 
     def add(self, piece: Piece) -> list[Item]:
         """Take in the piece, and give those of its items that are new."""
-        offered = {item.span_id for item in piece.items}
+        offered = {item.span_id for item in piece.items} if self.entries else ()
         known = {(entry[0], entry[2]) for entry in self.entries if entry[0] in offered}
         fresh = []
         for item in piece.items:
@@ -84,7 +85,7 @@ class Outline:
             "chunk_count": self.chunk_count,
             "services": _services_text(self.services),
             "facts": to_json([claims, sorted(self.keys), self.start]),
-            "outline": self._stored + b"".join([_ENTRY.pack(*entry) for entry in added]),
+            "outline": self._stored + b"".join(starmap(_ENTRY.pack, added)),
         }
 
 

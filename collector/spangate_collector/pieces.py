@@ -30,7 +30,8 @@ _LONGEST_SERVICE = 200
 _LONGEST_LABEL = 500
 
 
-class Item(NamedTuple):
+@dataclass(slots=True)
+class Item:
     """One span or log record. `digest` tells a resend from another item with the same id."""
 
     span_id: bytes
@@ -164,7 +165,8 @@ def _cut_spans(export: Export, envelope: Any, result: Cut) -> list[Piece]:
             resource.scopes, resource_heads.scopes, parsed_resource.scope_spans, strict=True
         ):
             home = (resource, scope)
-            for raw, head, span in zip(scope.items, heads.spans, parsed.spans, strict=True):
+            # Slices, because protobuf hands out a list much faster than one item at a time.
+            for raw, head, span in zip(scope.items[:], heads.spans[:], parsed.spans[:], strict=True):
                 trace_id, span_id = head.trace_id, head.span_id
                 piece = touched.get(trace_id)
                 if len(span_id) != 8 or span_id == _NO_SPAN or (piece is None and not valid_id(trace_id, 16)):

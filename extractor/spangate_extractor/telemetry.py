@@ -107,7 +107,8 @@ def read_spans(resources: Iterable[ResourceSpans]) -> list[Span]:
         resource = read_attributes(resource_spans.resource.attributes)
         for scope_spans in resource_spans.scope_spans:
             scope = scope_spans.scope.name
-            for raw in scope_spans.spans:
+            # Slices, because protobuf hands out a list much faster than one item at a time.
+            for raw in scope_spans.spans[:]:
                 parent, status = raw.parent_span_id, raw.status
                 span = Span(
                     raw.trace_id.hex(),
@@ -116,7 +117,7 @@ def read_spans(resources: Iterable[ResourceSpans]) -> list[Span]:
                     raw.name,
                     raw.start_time_unix_nano,
                     raw.end_time_unix_nano,
-                    read_attributes(raw.attributes),
+                    read_attributes(raw.attributes[:]),
                     raw.kind,
                     status.code,
                     status.message,
@@ -125,10 +126,10 @@ def read_spans(resources: Iterable[ResourceSpans]) -> list[Span]:
                     scope=scope,
                     resource=resource,
                 )
-                for event in raw.events:
+                for event in raw.events[:]:
                     span.events.append(Event(event.name, event.time_unix_nano, read_attributes(event.attributes)))
                     span.dropped += event.dropped_attributes_count
-                for link in raw.links:
+                for link in raw.links[:]:
                     span.links.append((link.trace_id.hex(), link.span_id.hex()))
                 spans.append(span)
     return spans
