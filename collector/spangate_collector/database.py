@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 from zlib import crc32
@@ -46,8 +47,12 @@ class AnyText(sa.TypeDecorator[str]):
     impl = sa.LargeBinary
     cache_ok = True
 
+    @staticmethod
+    def encode(value: str) -> bytes:
+        return value.encode(errors="surrogatepass")
+
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> bytes | None:
-        return None if value is None else value.encode(errors="surrogatepass")
+        return None if value is None else self.encode(value)
 
     def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> str | None:
         return None if value is None else value.decode(errors="surrogatepass")
@@ -156,6 +161,26 @@ def held(lock: "threading.Lock | threading.Semaphore", seconds: float) -> Iterat
         yield
     finally:
         lock.release()
+
+
+def insert_rows(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+    """Straight to the driver, many to a statement: Core's work on each value would cost as much as SQLite's."""
+    names = [column.name for column in table.columns]
+    values, texts = (
+        itemgetter(*names),
+        [at for at, column in enumerate(table.columns) if isinstance(column.type, AnyText)],
+    )
+    for batch in in_batches(rows):
+        flat = [value for row in batch for value in values(row)]
+        for at in texts:
+            flat[at :: len(names)] = map(AnyText.encode, flat[at :: len(names)])
+        row_marks = f"({marks(connection, len(names))})"
+        statement = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES {', '.join([row_marks] * len(batch))}"
+        connection.exec_driver_sql(statement, tuple(flat))
+
+
+def marks(connection: sa.Connection, count: int) -> str:
+    return ", ".join(["?" if connection.dialect.paramstyle == "qmark" else "%s"] * count)
 
 
 def in_batches(items: Iterable[T]) -> Iterator[Sequence[T]]:

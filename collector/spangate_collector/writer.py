@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 import zstandard
 
-from .database import Database, in_batches
+from .database import Database, in_batches, insert_rows, marks
 from .decode import from_protobuf
 from .outline import Outline
 from .pieces import Piece, cut, rejection_piece
@@ -18,7 +18,7 @@ from .tables import ABOUT_SESSION, ABOUT_TRACE, ChunkKind, chunks, rejections, t
 # A server in another process looks for SQLite's write lock every 100 ms, so `reindex` leaves it free for longer.
 _WORK_SECONDS, _PAUSE_SECONDS = 0.5, 0.12
 
-_EXISTING = sa.select(traces).where(traces.c.trace_id.in_(sa.bindparam("ids", expanding=True)))
+_EXISTING = "SELECT trace_id, chunk_count, services, facts, outline FROM traces WHERE trace_id IN ({})"
 _UPDATE = traces.update().where(traces.c.trace_id == sa.bindparam("id"))
 _DROP_KEY = trace_keys.delete().where(*(column == sa.bindparam(column.name) for column in trace_keys.c))
 
@@ -33,7 +33,8 @@ def store(database: Database, pieces: Sequence[Piece]) -> int:
     ids = {piece.trace_id for piece in pieces}
     with database.write() as connection:
         database.lock(connection, ids)
-        rows = (row for batch in in_batches(ids) for row in connection.execute(_EXISTING, {"ids": batch}))
+        queries = ((_EXISTING.format(marks(connection, len(batch))), tuple(batch)) for batch in in_batches(ids))
+        rows = (row for query in queries for row in connection.exec_driver_sql(*query))
         outlines = {row.trace_id: Outline.load(row) for row in rows}
         known_keys = {trace_id: set(outline.keys) for trace_id, outline in outlines.items()}
         new_chunks, changed, count = [], {}, 0
@@ -48,7 +49,7 @@ def store(database: Database, pieces: Sequence[Piece]) -> int:
                 changed[piece.trace_id] = outline
                 count += len(fresh) if piece.kind is not ChunkKind.REJECTION else 0
         if new_chunks:
-            connection.execute(chunks.insert(), new_chunks)
+            insert_rows(connection, chunks, new_chunks)
             now = time.time_ns()
             _save(connection, [(outline, outline.row(now)) for outline in changed.values()], known_keys)
     return count
@@ -148,14 +149,11 @@ def _save(
             updates.append(row | {"id": trace_id})
             dropped += [{"trace_id": trace_id, "key": key, "value": value} for key, value in known - outline.keys]
         added += [{"trace_id": trace_id, "key": key, "value": value} for key, value in outline.keys - (known or set())]
-    for statement, parameters in (
-        (traces.insert(), inserts),
-        (_UPDATE, updates),
-        (_DROP_KEY, dropped),
-        (trace_keys.insert(), added),
-    ):
+    insert_rows(connection, traces, inserts)
+    for statement, parameters in ((_UPDATE, updates), (_DROP_KEY, dropped)):
         if parameters:
             connection.execute(statement, parameters)
+    insert_rows(connection, trace_keys, added)
 
 
 def _delete(connection: sa.Connection, ids: Iterable[bytes]) -> None:
