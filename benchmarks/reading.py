@@ -40,6 +40,8 @@ def one_session(small: Store, large: Store, repeats: int) -> Iterator[Figure]:
     yield Figure(f"/assert, 1 session, 10 checks, {small.spans:,} spans, median", on_small, "ms", at_most=10)
     yield Figure(f"  with {large.spans:,} spans", on_large, "ms")
     yield Figure("  the larger against the smaller", on_large / on_small, "times", at_most=1.5)
+    idle = [timed(lambda: small.server.http.get("/healthz").raise_for_status())[0] for _ in range(repeats)]
+    yield Figure("  for scale, /healthz from the same client", 1000 * median(idle), "ms")
 
 
 def many_sessions(store: Store, sessions: int) -> Iterator[Figure]:

@@ -1,4 +1,4 @@
-"""Send the same requests to MLflow and to spangate, one after the other, and print the ratio."""
+"""Send the same load to MLflow and to spangate, one after the other, and print the ratio."""
 
 import tempfile
 from argparse import ArgumentTypeError
@@ -13,15 +13,17 @@ from .server import BenchmarkError, bytes_in, serving
 from .writing import SERIES, require_stored
 
 SPANS = 20_000
+# spangate gets this many times the spans. It takes MLflow's in about a second, which is too short to time well.
+_LONGER = 5
 
 
 def compare(environment: Path, spans: int, senders: int, folder: Path) -> Iterator[Figure]:
     """MLflow takes OTLP over HTTP alone, so spangate is measured on both transports."""
     # One more request than is timed, to warm each server up.
-    total = spans + workload.SPANS_PER_REQUEST
-    bodies = list(workload.requests(SERIES, total // workload.SPANS_PER_SESSION))
+    total, our_total = (count + workload.SPANS_PER_REQUEST for count in (spans, _LONGER * spans))
+    bodies = list(workload.requests(SERIES, our_total // workload.SPANS_PER_SESSION))
     with serving_mlflow(environment, folder / "mlflow") as mlflow, over_http(mlflow.url, HEADERS) as send:
-        theirs = _rate(send, bodies, senders)
+        theirs = _rate(send, bodies[: total // workload.SPANS_PER_REQUEST], senders)
         if (stored := mlflow.stored_spans()) != total:
             raise BenchmarkError(f"MLflow acknowledged {total:,} spans, but holds {stored:,}")
     yield Figure(f"MLflow {mlflow.version} over HTTP, {spans:,} spans, {senders} in flight", theirs, "spans/s")
@@ -32,8 +34,8 @@ def compare(environment: Path, spans: int, senders: int, folder: Path) -> Iterat
             over_grpc(server.grpc) if transport == "gRPC" else over_http(server.url) as send,
         ):
             ours = _rate(send, bodies, senders)
-            require_stored(server, total)
-        yield Figure(f"spangate over {transport}", ours, "spans/s")
+            require_stored(server, our_total)
+        yield Figure(f"spangate over {transport}, {_LONGER * spans:,} spans", ours, "spans/s")
         yield Figure("  against MLflow", ours / theirs, "times", at_least=target)
 
 

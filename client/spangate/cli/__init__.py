@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
+import atexit
 import gc
 import io
 import logging
@@ -44,6 +45,8 @@ def _spangate(
 
 def main() -> None:
     gc.set_threshold(*GC_THRESHOLDS)
+    # Python would otherwise walk them all several times on its way out.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     logging.getLogger("alembic").setLevel(logging.WARNING)
